@@ -1,0 +1,61 @@
+"""How views, images and landmarks are stored."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import cv2
+import numpy as np
+import safetensors.numpy
+
+from buildrec_ros.arrays import Arrays, Image
+from buildrec_ros.database.facts import View
+from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.transform import Transform
+
+JPEG_QUALITY = 92
+
+
+def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    """Undo JSON's turning of tuples into lists."""
+    return {
+        key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()
+    }
+
+
+def encode_view(view: View) -> bytes:
+    pose = view.map_from_camera
+    fields = {
+        "name": view.name,
+        "landmark": view.landmark,
+        "size": view.size,
+        "camera": view.camera and asdict(view.camera),
+        "map_from_camera": pose and [pose.rotation.tolist(), pose.translation.tolist()],
+    }
+    return json.dumps(fields, default=np.generic.item).encode()
+
+
+def decode_view(data: bytes) -> View:
+    fields = with_tuples(json.loads(data))
+    camera, pose = fields.pop("camera"), fields.pop("map_from_camera")
+    return View(
+        **fields,
+        camera=camera and Camera(**with_tuples(camera)),
+        map_from_camera=pose and Transform(*map(np.array, pose)),
+    )
+
+
+def encode_image(image: Image) -> bytes:
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+
+
+def decode_image(data: bytes) -> Image:
+    return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED))
+
+
+def encode_arrays(arrays: Arrays) -> bytes:
+    return safetensors.numpy.save({key: np.asarray(a, order="C") for key, a in arrays.items()})
+
+
+def decode_arrays(data: bytes) -> Arrays:
+    return safetensors.numpy.load(data)

@@ -1,0 +1,43 @@
+"""An open landmark database."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from buildrec_ros.arrays import Arrays
+from buildrec_ros.database import codec
+from buildrec_ros.database.container import Column, Container
+from buildrec_ros.database.facts import Landmark, MapFrame
+
+
+class Database:
+    """The facts of one file, and what was derived from them. Rows are read when asked for.
+
+    `labels[i]` is the position in `landmarks` of view i's landmark. `derived_versions` tells
+    which edition of the code derived each column.
+    """
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path = Path(path)
+        self.container = Container(self.path)
+        metadata = self.container.metadata
+        self.method: str = metadata["method"]
+        self.options: dict[str, Any] = metadata["options"]
+        self.derived_versions: dict[str, int] = metadata["derived_versions"]
+        self.map_frame = MapFrame(**codec.with_tuples(metadata["map_frame"]))
+        self.landmarks = [Landmark(**codec.with_tuples(row)) for row in metadata["landmarks"]]
+        self.posed_views: int = metadata["posed_views"]
+        self.calibrated_views: int = metadata["calibrated_views"]
+        self.labels = self.container.array("labels")
+        self.views = self.container.column("view", codec.decode_view)
+        self.images = self.container.column("image", codec.decode_image)
+
+    def derived(self, column: str) -> Column[Arrays]:
+        """What was derived from each view: `features`, `pose_features` or `points`."""
+        return self.container.column(column, codec.decode_arrays)
+
+    def index(self) -> Arrays:
+        """What the method derived from all views together."""
+        return {
+            name: self.container.array(f"index/{name}") for name in self.container.names("index/")
+        }

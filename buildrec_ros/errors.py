@@ -1,0 +1,17 @@
+"""Errors whose message is meant for the user."""
+
+
+class BuildrecError(Exception):
+    """A fault in what the user supplied. The message is one line and names the cause."""
+
+
+class InputError(BuildrecError):
+    """A table, folder, model, bag, calibration or setting cannot be used."""
+
+
+class ImageError(InputError):
+    """One photograph or frame cannot be used. The others still can."""
+
+
+class DatabaseError(BuildrecError):
+    """A database is missing, damaged, too new, or cannot be written."""

@@ -1,0 +1,1 @@
+"""What is measured in one image: lines, colour, keypoints and embeddings."""

@@ -1,0 +1,1 @@
+"""Cameras, transforms, verification and pose."""

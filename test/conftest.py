@@ -1,0 +1,13 @@
+from pathlib import Path
+
+import pytest
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real photographs, which is no part of the repository."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the real photographs are not at ../shared/data")
+    return SHARED_DATA
