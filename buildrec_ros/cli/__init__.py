@@ -1,0 +1,1 @@
+"""The `buildrec` command line."""

@@ -1,0 +1,58 @@
+"""Finds the command, runs it, and turns the user's errors into one line."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from buildrec_ros.errors import BuildrecError
+
+# Each command is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
+COMMANDS = {
+    "demo": "run the node on a rendered street",
+    "build": "make a database from a folder, manifest, COLMAP model or bag",
+    "add": "add photographs or a second drive to a database",
+    "remove": "remove landmarks from a database",
+    "upgrade": "derive a database's features again for this release",
+    "info": "describe a database and point out its weak landmarks",
+    "recognize": "name the landmark in images, a folder, a manifest or a bag",
+    "classify": "tell whether images show a building",
+    "evaluate": "measure a database against queries with ground truth",
+    "replay": "publish a bag with simulated time",
+}
+EXIT_ERROR = 2
+EXIT_INTERRUPTED = 130
+EXIT_BROKEN_PIPE = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    logging.basicConfig(format="buildrec: %(message)s")
+    try:
+        args = _parse(sys.argv[1:] if argv is None else argv)
+        status: int = args.run(args)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_BROKEN_PIPE
+    except (BuildrecError, OSError) as error:
+        print(f"buildrec: {error}", file=sys.stderr)
+        return EXIT_ERROR
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="buildrec", description="Recognize buildings and relocalize a robot by them."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in argv[:1]:  # importing only this one keeps start-up short
+            module = import_module(f"buildrec_ros.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(argv)

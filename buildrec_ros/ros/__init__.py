@@ -1,0 +1,1 @@
+"""The ROS 2 shell. Only this package imports rclpy."""

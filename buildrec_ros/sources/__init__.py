@@ -1,0 +1,1 @@
+"""Readers of folders, manifests, COLMAP models and bags."""
