@@ -1,0 +1,206 @@
+"""Figures over many trials, as docs/evaluation.md defines them. None is "nothing to measure"."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from buildrec_ros.evaluation.recovery import judged_seconds, recovery_delays
+from buildrec_ros.evaluation.trials import Outcome, Trial
+from buildrec_ros.recognition.result import Status
+
+THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
+CALIBRATION_BINS = 10
+PRECISE_M = 0.25
+PRECISE_DEG = 2.0
+
+
+@dataclass(frozen=True)
+class Spread:
+    median: float
+    p95: float
+    max: float
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """What accepting from this threshold gives."""
+
+    threshold: float
+    precision: float | None
+    recall: float | None
+    wrong_acceptances: int
+
+
+@dataclass(frozen=True)
+class ReliabilityBin:
+    """Best candidates of similar posterior: how many, their mean posterior, the share right."""
+
+    count: int
+    posterior: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class PoseMetrics:
+    """Of the `expected` frames, `published` got a pose and the share `precise` a precise one."""
+
+    expected: int
+    published: int
+    precise: float | None
+    wrong: int
+    position_error_m: Spread | None
+    rotation_error_deg: Spread | None
+    coverage_95: float | None
+    sigma_m: Spread | None
+
+
+@dataclass(frozen=True)
+class Recovery:
+    encounters: int
+    recovered: int
+    frames: Spread | None
+    seconds: Spread | None
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """`frames` is `known + unknown + unlabelled`. `latency_ms` has "total" and each stage."""
+
+    frames: int
+    known: int
+    unknown: int
+    unlabelled: int
+    statuses: dict[str, int]
+    outcomes: dict[str, int]
+    top1: float | None
+    top5: float | None
+    shortlist_hit_rate: float | None
+    shortlist_length: float | None
+    threshold: float
+    precision: float | None
+    recall: float | None
+    wrong_acceptances: int | None
+    wrong_acceptances_per_hour: float | None
+    threshold_curve: tuple[OperatingPoint, ...]
+    calibration_error: float | None
+    reliability: tuple[ReliabilityBin, ...]
+    pose: PoseMetrics | None
+    recovery: Recovery | None
+    latency_ms: dict[str, Spread]
+
+
+def measure(trials: Sequence[Trial], threshold: float) -> Metrics:
+    """The figures of trials in recording order, answered at this threshold."""
+    judged = [trial for trial in trials if trial.truth is not None]
+    known = [trial for trial in judged if trial.truth]
+    readable = [trial for trial in trials if trial.status is not Status.BAD_IMAGE]
+    statuses = Counter(trial.status for trial in trials)
+    outcomes = Counter(trial.outcome for trial in trials)
+    wrong, hours = outcomes[Outcome.WRONG_LANDMARK], judged_seconds(trials) / 3600
+    bins = reliability(judged)
+    curve = threshold_curve(judged, sorted({*THRESHOLDS, threshold})) if judged else ()
+    return Metrics(
+        frames=len(trials),
+        known=len(known),
+        unknown=len(judged) - len(known),
+        unlabelled=len(trials) - len(judged),
+        statuses={status.value: statuses[status] for status in Status},
+        outcomes={outcome.value: outcomes[outcome] for outcome in Outcome},
+        top1=_mean(trial.rank == 1 for trial in known),
+        top5=_mean(trial.rank is not None and trial.rank <= 5 for trial in known),
+        shortlist_hit_rate=_mean(trial.shortlisted for trial in known),
+        shortlist_length=_mean(trial.shortlist_length for trial in readable),
+        threshold=threshold,
+        precision=_mean(trial.rank == 1 for trial in judged if trial.accepted),
+        recall=_mean(trial.accepted and trial.rank == 1 for trial in known),
+        wrong_acceptances=wrong if judged else None,
+        wrong_acceptances_per_hour=_ratio(wrong, hours),
+        threshold_curve=curve,
+        calibration_error=_ratio(
+            sum(b.count * abs(b.posterior - b.accuracy) for b in bins), sum(b.count for b in bins)
+        ),
+        reliability=bins,
+        pose=_pose_metrics(trials),
+        recovery=_recovery(trials),
+        latency_ms=_latency(readable),
+    )
+
+
+def threshold_curve(
+    trials: Sequence[Trial], thresholds: Iterable[float]
+) -> tuple[OperatingPoint, ...]:
+    answered = [trial for trial in trials if trial.truth is not None and trial.best]
+    posterior = np.array([trial.posterior for trial in answered])
+    is_right = np.array([trial.rank == 1 for trial in answered], bool)
+    known = sum(bool(trial.truth) for trial in trials)
+
+    def point(threshold: float) -> OperatingPoint:
+        accepted = is_right[posterior >= threshold]
+        right = int(accepted.sum())
+        return OperatingPoint(
+            threshold, _ratio(right, len(accepted)), _ratio(right, known), len(accepted) - right
+        )
+
+    return tuple(map(point, thresholds))
+
+
+def reliability(trials: Sequence[Trial]) -> tuple[ReliabilityBin, ...]:
+    """The bins of equal width that hold a judged frame's best candidate."""
+    bins: dict[int, list[tuple[float, bool]]] = defaultdict(list)
+    for trial in trials:
+        if trial.truth is not None and trial.best:
+            index = min(int(trial.posterior * CALIBRATION_BINS), CALIBRATION_BINS - 1)
+            bins[index].append((trial.posterior, trial.rank == 1))
+    return tuple(
+        ReliabilityBin(len(rows), *np.mean(rows, axis=0).tolist())
+        for _, rows in sorted(bins.items())
+    )
+
+
+def _pose_metrics(trials: Sequence[Trial]) -> PoseMetrics | None:
+    expected = sum(bool(t.true_position and (t.truth or t.pose_error)) for t in trials)
+    if not expected:
+        return None
+    errors = [trial.pose_error for trial in trials if trial.pose_error]
+    precise = sum(e.position_m <= PRECISE_M and e.rotation_deg <= PRECISE_DEG for e in errors)
+    return PoseMetrics(
+        expected,
+        published=len(errors),
+        precise=precise / expected,
+        wrong=sum(error.wrong for error in errors),
+        position_error_m=_spread([error.position_m for error in errors]),
+        rotation_error_deg=_spread([error.rotation_deg for error in errors]),
+        coverage_95=_mean(error.covered for error in errors),
+        sigma_m=_spread([error.sigma_m for error in errors]),
+    )
+
+
+def _recovery(trials: Sequence[Trial]) -> Recovery | None:
+    delays = recovery_delays(trials)
+    if not delays:
+        return None
+    frames, seconds = [d.frames for d in delays if d], [d.seconds for d in delays if d]
+    return Recovery(len(delays), len(frames), _spread(frames), _spread(seconds))
+
+
+def _latency(trials: Sequence[Trial]) -> dict[str, Spread]:
+    times: dict[str, list[float]] = defaultdict(list)
+    for trial in trials:
+        for stage, time_ms in {"total": trial.time_ms, **trial.stage_ms}.items():
+            times[stage].append(time_ms)
+    return {stage: spread for stage, values in times.items() if (spread := _spread(values))}
+
+
+def _spread(values: Sequence[float]) -> Spread | None:
+    return Spread(*np.percentile(values, [50, 95, 100]).tolist()) if values else None
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return _ratio(sum(listed), len(listed))
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

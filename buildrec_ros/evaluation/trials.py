@@ -1,0 +1,172 @@
+"""Judging one answer against whatever ground truth its frame has. See docs/evaluation.md."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from buildrec_ros.arrays import Array
+from buildrec_ros.database.database import Database
+from buildrec_ros.database.facts import Photo
+from buildrec_ros.errors import InputError
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.recognition.result import Pose, Recognition, Status
+
+NEAR_VIEW_M = 25.0
+NEAR_VIEW_DEG = 45.0
+CHI2_95_3D = 7.8147
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """A pose further than either of these from the truth is wrong."""
+
+    position_m: float = 1.0
+    rotation_deg: float = 5.0
+
+    def __post_init__(self) -> None:
+        if not (0 < self.position_m < np.inf and 0 < self.rotation_deg <= 180):
+            raise InputError(
+                "a pose's tolerance must be a positive distance and an angle of up to 180 degrees, "
+                f"not {self.position_m:g} m and {self.rotation_deg:g}"
+            )
+
+
+class Outcome(str, Enum):
+    """What became of a frame, worst first."""
+
+    WRONG_LANDMARK = "wrong_landmark"
+    WRONG_POSE = "wrong_pose"
+    MISRANKED = "misranked"
+    MISSED = "missed"
+    UNREADABLE = "unreadable"
+    UNJUDGED = "unjudged"
+    REJECTED = "rejected"
+    RIGHT = "right"
+
+
+@dataclass(frozen=True, slots=True)
+class PoseError:
+    """`covered`: the truth lies in the 95% region. `sigma_m`: along that region's longest axis."""
+
+    position_m: float
+    rotation_deg: float
+    covered: bool
+    sigma_m: float
+    wrong: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """The few numbers that are kept of a frame.
+
+    `truth` holds the landmarks that are a right answer: none for a frame that shows no landmark of
+    the database. It is None without ground truth. `rank` counts from 1 to the first right
+    candidate.
+    """
+
+    name: str
+    status: Status
+    truth: tuple[str, ...] | None = None
+    best: str | None = None
+    posterior: float = 0.0
+    rank: int | None = None
+    shortlisted: bool = False
+    shortlist_length: int = 0
+    stamp_ns: int | None = None
+    position: tuple[float, ...] | None = None
+    true_position: tuple[float, ...] | None = None
+    pose_error: PoseError | None = None
+    time_ms: float = 0.0
+    stage_ms: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def accepted(self) -> bool:
+        return self.status is Status.RECOGNIZED
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.status is Status.BAD_IMAGE:
+            return Outcome.UNREADABLE
+        if self.truth is None:
+            return Outcome.UNJUDGED
+        if self.accepted and self.rank != 1:
+            return Outcome.WRONG_LANDMARK
+        if self.pose_error and self.pose_error.wrong:
+            return Outcome.WRONG_POSE
+        if not self.truth:
+            return Outcome.REJECTED
+        if self.accepted:
+            return Outcome.RIGHT
+        return Outcome.MISSED if self.rank == 1 or not self.best else Outcome.MISRANKED
+
+
+class Judge:
+    """Compares answers with labels and, if `use_poses`, with true poses."""
+
+    def __init__(self, database: Database, tolerance: Tolerance, use_poses: bool = True) -> None:
+        self._ids = {landmark.id for landmark in database.landmarks}
+        self._tolerance = tolerance
+        self._places = _Places(database) if use_poses and database.posed_views else None
+
+    def __call__(self, photo: Photo, answer: Recognition) -> Trial:
+        true_pose = photo.map_from_camera if self._places else None
+        error = answer.pose and true_pose and pose_error(answer.pose, true_pose, self._tolerance)
+        ranked = [candidate.landmark.id for candidate in answer.candidates]
+        truth: tuple[str, ...] | None = None
+        if photo.landmark is not None:
+            truth = (photo.landmark,) if photo.landmark in self._ids else ()
+        elif self._places and true_pose:
+            near = self._places.near(true_pose)
+            if error:  # a pose settles whether the landmark that it came from is in view
+                near = near - {ranked[0]} if error.wrong else near | {ranked[0]}
+            truth = tuple(sorted(near))
+        right = set(truth or ())
+        return Trial(
+            photo.name,
+            answer.status,
+            truth,
+            best=ranked[0] if ranked else None,
+            posterior=answer.posterior,
+            rank=next((i for i, each in enumerate(ranked, 1) if each in right), None),
+            shortlisted=not right.isdisjoint(answer.shortlist),
+            shortlist_length=len(answer.shortlist),
+            stamp_ns=photo.stamp_ns,
+            position=answer.pose and tuple(answer.pose.map_from_camera.translation.tolist()),
+            true_position=true_pose and tuple(true_pose.translation.tolist()),
+            pose_error=error,
+            time_ms=answer.time_ms,
+            stage_ms=answer.stage_ms,
+        )
+
+
+def pose_error(pose: Pose, truth: Transform, tolerance: Tolerance) -> PoseError:
+    metres, degrees = pose.map_from_camera.distance_to(truth)
+    variances, axes = np.linalg.eigh(pose.covariance[:3, :3])
+    variances = np.maximum(variances, 1e-18)
+    offset = axes.T @ (truth.translation - pose.map_from_camera.translation)
+    return PoseError(
+        metres,
+        degrees,
+        covered=bool(np.sum(offset**2 / variances) <= CHI2_95_3D),
+        sigma_m=float(np.sqrt(variances[-1])),
+        wrong=metres > tolerance.position_m or degrees > tolerance.rotation_deg,
+    )
+
+
+class _Places:
+    """Where the database's views were taken, and which way they look."""
+
+    def __init__(self, database: Database) -> None:
+        posed = [(v.landmark, v.map_from_camera) for v in database.views if v.map_from_camera]
+        self._landmarks = [landmark for landmark, _ in posed]
+        self._tree = KDTree([pose.translation for _, pose in posed])
+        self._forward: Array = np.array([pose.rotation[:, 2] for _, pose in posed])
+
+    def near(self, pose: Transform) -> set[str]:
+        """The landmarks with a view from about here in about this direction."""
+        views = np.array(self._tree.query_ball_point(pose.translation, NEAR_VIEW_M), int)
+        aligned = self._forward[views] @ pose.rotation[:, 2] >= np.cos(np.radians(NEAR_VIEW_DEG))
+        return {self._landmarks[view] for view in views[aligned]}
