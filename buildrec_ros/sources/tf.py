@@ -1,0 +1,147 @@
+"""A transform tree like tf2's buffer, with no need of ROS."""
+
+import math
+import threading
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from buildrec_ros.errors import InputError
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.sources.frames import stamp_ns
+
+MAX_GAP_S = 2.0
+MAX_SAMPLES = 20_000
+MAX_FRAMES = 10_000
+
+Sample = tuple[float, ...]
+"""x, y, z, qx, qy, qz, qw."""
+
+
+class TransformError(InputError):
+    """Two frames are not connected, or not at that time."""
+
+
+def frame_name(frame_id: str) -> str:
+    """A frame's name without the leading slash of early ROS 1."""
+    return frame_id.removeprefix("/")
+
+
+@dataclass
+class _Link:
+    """The poses of a frame in its parent, in order of time. A static link has one."""
+
+    parent: str
+    static: bool
+    stamps: list[int] = field(default_factory=list)
+    samples: list[Sample] = field(default_factory=list)
+
+
+class TransformTree:
+    """Keeps the last `history_s` of each moving frame. It may be shared between threads."""
+
+    def __init__(self, history_s: float = 10.0) -> None:
+        self._history_ns = round(history_s * 1e9)
+        self._links: dict[str, _Link] = {}
+        self._lock = threading.Lock()
+
+    def add(self, message: Any, static: bool = False) -> None:
+        """Take in a tf2_msgs/TFMessage, or anything of that shape."""
+        for each in message.transforms:
+            pose = each.transform
+            self.add_pose(each.header, each.child_frame_id, pose.translation, pose.rotation, static)
+
+    def add_pose(
+        self, header: Any, child: str, position: Any, orientation: Any, static: bool = False
+    ) -> None:
+        """Take in the pose of `child` in the header's frame. As in tf2, a void one is ignored."""
+        parent, child = frame_name(header.frame_id), frame_name(child)
+        p, q = position, orientation
+        sample = (p.x, p.y, p.z, q.x, q.y, q.z, q.w)
+        usable = math.hypot(*sample[:3]) < 1e9 and abs(math.hypot(*sample[3:]) - 1) < 0.01
+        if not (usable and parent and child and parent != child):
+            return
+        stamp = stamp_ns(header.stamp)
+        with self._lock:
+            link = self._links.get(child)
+            if link is None and len(self._links) >= MAX_FRAMES:
+                return
+            if (
+                link is None
+                or static
+                or link.static
+                or link.parent != parent
+                or stamp < link.stamps[-1] - self._history_ns  # the clock jumped back
+            ):
+                link = self._links[child] = _Link(parent, static)
+            at = bisect_left(link.stamps, stamp)
+            end = at + (link.stamps[at : at + 1] == [stamp])
+            link.stamps[at:end], link.samples[at:end] = [stamp], [sample]
+            old = bisect_left(link.stamps, link.stamps[-1] - self._history_ns)
+            old = max(old, len(link.stamps) - MAX_SAMPLES)
+            del link.stamps[:old], link.samples[:old]
+
+    def forget_motion(self) -> None:
+        """Drop all but the static transforms, as is right when the clock jumps back."""
+        with self._lock:
+            self._links = {child: link for child, link in self._links.items() if link.static}
+
+    def ancestors(self, frame: str) -> list[str]:
+        """The frame, its parent, and so on up to the root."""
+        with self._lock:
+            return self._ancestors(frame_name(frame))
+
+    def lookup(self, target: str, source: str, time_ns: int | None = None) -> Transform:
+        """`target_from_source` at that time, or from the newest transforms. Never extrapolated."""
+        with self._lock:
+            up, down = self._ancestors(frame_name(source)), self._ancestors(frame_name(target))
+            common = next((frame for frame in up if frame in down), None)
+            if common is None:
+                raise TransformError(f"TF does not connect '{source}' to '{target}'")
+            common_from_source = self._chain(up[: up.index(common)], time_ns)
+            return self._chain(down[: down.index(common)], time_ns).inverse() @ common_from_source
+
+    def _ancestors(self, frame: str) -> list[str]:
+        chain = [frame]
+        while (link := self._links.get(chain[-1])) and link.parent not in chain:
+            chain.append(link.parent)
+        return chain
+
+    def _chain(self, frames: list[str], time_ns: int | None) -> Transform:
+        result = Transform(np.eye(3), np.zeros(3))
+        for frame in frames:
+            result = _pose_at(frame, self._links[frame], time_ns) @ result
+        return result
+
+
+def _pose_at(frame: str, link: _Link, time_ns: int | None) -> Transform:
+    if link.static or time_ns is None:
+        return _transform(link.samples[-1])
+    at = bisect_left(link.stamps, time_ns)
+    if link.stamps[at : at + 1] == [time_ns]:
+        return _transform(link.samples[at])
+    what = f"the pose of '{frame}' in '{link.parent}' at {time_ns / 1e9:.3f} s is unknown"
+    if not 0 < at < len(link.stamps):
+        first, last = link.stamps[0] / 1e9, link.stamps[-1] / 1e9
+        raise TransformError(f"{what}: there are poses from {first:.3f} to {last:.3f} s")
+    start, end = link.stamps[at - 1 : at + 1]
+    if end - start > MAX_GAP_S * 1e9:
+        raise TransformError(f"{what}: it falls in a gap of {(end - start) / 1e9:.1f} s")
+    share = (time_ns - start) / (end - start)
+    return _transform(_between(link.samples[at - 1], link.samples[at], share))
+
+
+def _between(before: Sample, after: Sample, share: float) -> Sample:
+    """Linear in position, and spherical in orientation, the short way round."""
+    a, b = np.array(before), np.array(after)
+    cosine = a[3:] @ b[3:] / (np.linalg.norm(a[3:]) * np.linalg.norm(b[3:]))
+    turn = math.acos(min(1.0, abs(cosine))) / math.pi
+    first, second = ((part * np.sinc(part * turn)) for part in (1 - share, share))
+    orientation = first * a[3:] + math.copysign(second, cosine) * b[3:]
+    return (*(a[:3] + share * (b[:3] - a[:3])), *orientation)
+
+
+def _transform(sample: Sample) -> Transform:
+    return Transform.from_pose(sample[:3], sample[3:])
