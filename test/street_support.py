@@ -11,7 +11,7 @@ from buildrec_ros.recognition.building import build_database
 
 @pytest.fixture(scope="session")
 def street():
-    """Bakery, library, pharmacy, hotel (the library's twin), museum, and three unknown buildings."""
+    """Bakery, library, pharmacy, hotel (the library's twin), museum, three unknown buildings."""
     return Street(seed=0, known=5, unknown=3)
 
 

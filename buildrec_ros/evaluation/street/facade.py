@@ -12,6 +12,19 @@ FLOOR_M = 2.9
 SHOP_FLOOR_M = 3.9
 PARAPET_M = 1.0
 SUBPIXEL_BITS = 4
+# In BGR: ochre, terracotta, brick, cream, sage, slate, rose and sand.
+PLASTERS = np.array(
+    [
+        [105, 180, 222],
+        [105, 135, 205],
+        [90, 100, 165],
+        [190, 220, 232],
+        [150, 182, 160],
+        [195, 172, 148],
+        [165, 168, 218],
+        [140, 175, 198],
+    ]
+)
 
 
 class Canvas:
@@ -54,8 +67,8 @@ def paint_facade(
     """Facades with one `design` seed differ only on the ground floor, which `shops` seeds."""
     rng = np.random.default_rng(design)
     width, height = facade_size_m(bays, floors)
-    wall = _colour(rng, saturation=(30, 120), value=(160, 235))
-    trim = _colour(rng, saturation=(0, 50), value=(215, 255))
+    wall = rng.choice(PLASTERS) * rng.uniform(0.93, 1.05, 3)
+    trim = _colour(rng, saturation=(0, 25), value=(215, 255))
     canvas = Canvas(width, height, px_per_m, wall)
     for floor in range(floors + 1):
         canvas.box(0, SHOP_FLOOR_M + floor * FLOOR_M - 0.1, width, 0.14, trim)
@@ -137,7 +150,7 @@ def _weathered(canvas: Canvas, rng: np.random.Generator) -> Image:
 
 def _colour(
     rng: np.random.Generator,
-    saturation: tuple[int, int] = (60, 190),
+    saturation: tuple[int, int] = (40, 160),
     value: tuple[int, int] = (70, 230),
 ) -> Array:
     hsv = np.array([[[rng.integers(180), rng.integers(*saturation), rng.integers(*value)]]])

@@ -19,6 +19,7 @@ from buildrec_ros.geometry.transform import Transform
 CAMERA = Camera(640, 480, 520.0, 520.0, 319.5, 239.5)
 NAMES = ("bakery", "library", "pharmacy", "hotel", "museum", "theatre", "school", "station")
 DEPTH_M = 9.0
+SQUARE_M = 18.0
 PROJECTION_M = 1.2
 X, Y, Z = np.eye(3)
 
@@ -76,7 +77,7 @@ class Building:
 
 
 class Street:
-    """`known` landmarks and then `unknown` other buildings. The same seed gives the same street.
+    """`known` landmarks, an open square, and `unknown` other buildings, all fixed by the seed.
 
     From four landmarks up, the second and the last but one are `twins`: they differ only in the
     shops on the ground floor.
@@ -97,7 +98,7 @@ class Street:
             self.buildings.append(
                 Building(name if index < known else "", x, setback, bays, floors, design, shops)
             )
-            x += bays * BAY_M + gap
+            x += bays * BAY_M + (SQUARE_M if index == known - 1 else gap)
         self.length_m = x
         self.known, self.unknown = self.buildings[:known], self.buildings[known:]
         self.twins = (self.known[1], self.known[-2]) if known >= 4 else ()

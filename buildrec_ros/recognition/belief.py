@@ -1,0 +1,104 @@
+"""What the recent frames say together.
+
+The last few *different* views are the prior for the present one. The prior only multiplies the
+present frame's posteriors, and by a bounded factor, so it cannot name a landmark that the frame
+does not show: after a kidnapping the old place is gone at once. The memory holds single frames'
+posteriors and never the belief itself, so errors do not feed on themselves.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from buildrec_ros.arrays import Array, Image
+from buildrec_ros.features.image import to_grey
+from buildrec_ros.recognition.result import Recognition
+from buildrec_ros.recognition.timeline import Order, Timeline
+
+MEMORY_VIEWS = 4
+MEMORY_NS = 10 * 10**9
+DECAY_PER_VIEW = 0.6
+MAX_ODDS_GAIN = 30.0
+
+TILES, TILE_PX = 4, 16
+SAME_TILE_CORRELATION = 0.7
+SAME_VIEW_TILES = 3
+
+
+@dataclass(frozen=True)
+class Belief:
+    """`probability` is the likeliest landmark's. `landmark_id` is empty below the threshold."""
+
+    landmark_id: str = ""
+    probability: float = 0.0
+    unknown_probability: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class _View:
+    stamp_ns: int
+    tiles: Array
+    posteriors: dict[str, float]
+
+
+class BeliefFilter:
+    """Feed it one camera's frames in order. `threshold` is the recognizer's."""
+
+    def __init__(self, threshold: float) -> None:
+        self._threshold = threshold
+        self.reset()
+
+    def reset(self) -> None:
+        self.belief = Belief()
+        self._timeline = Timeline()
+        self._views: deque[_View] = deque(maxlen=MEMORY_VIEWS)
+
+    def update(self, result: Recognition, image: Image | None, stamp_ns: int) -> Belief:
+        """Take in a frame and its answer. `image` is None if it could not be decoded.
+
+        A late frame changes nothing, and a clock that jumped back clears the memory.
+        """
+        order = self._timeline.place(stamp_ns)
+        if order is Order.LATE:
+            return self.belief
+        if order is Order.JUMPED_BACK:
+            self._views.clear()
+        self.belief = Belief()
+        if image is None or not result.candidates:
+            return self.belief
+        posteriors = {c.landmark.id: c.posterior for c in result.candidates}
+        view = _View(stamp_ns, _tiles(image), posteriors)
+        recent = [old for old in self._views if stamp_ns - old.stamp_ns <= MEMORY_NS]
+        others = [old for old in recent if not _same_view(old.tiles, view.tiles)]
+        self.belief = self._weigh(view, result.unknown_probability, others)
+        self._views.clear()
+        self._views.extend([*others, view])
+        return self.belief
+
+    def _weigh(self, view: _View, unknown: float, earlier: list[_View]) -> Belief:
+        weights = (1 - DECAY_PER_VIEW) * DECAY_PER_VIEW ** np.arange(len(earlier))[::-1]
+        scores = {}
+        for landmark, posterior in view.posteriors.items():
+            support = float(weights @ [old.posteriors.get(landmark, 0.0) for old in earlier])
+            scores[landmark] = posterior * (1 + MAX_ODDS_GAIN * support)
+        total = sum(scores.values()) + max(0.0, 1 - sum(view.posteriors.values()))
+        best = max(scores, key=scores.__getitem__)
+        probability = scores[best] / total
+        return Belief(best if probability >= self._threshold else "", probability, unknown / total)
+
+
+def _tiles(image: Image) -> Array:
+    """The detail of a thumbnail, in tiles of unit length. Flat tiles come out short."""
+    side = TILES * TILE_PX
+    sampled = to_grey(cv2.resize(image, (4 * side, 4 * side)))
+    small = cv2.resize(sampled, (side, side), interpolation=cv2.INTER_AREA).astype(np.float32)
+    detail = cv2.GaussianBlur(small, (0, 0), 0.8) - cv2.GaussianBlur(small, (0, 0), 2)
+    tiles = detail.reshape(TILES, TILE_PX, TILES, TILE_PX).swapaxes(1, 2).reshape(TILES**2, -1)
+    return np.asarray(tiles / np.hypot(np.linalg.norm(tiles, axis=1, keepdims=True), 2))
+
+
+def _same_view(first: Array, second: Array) -> bool:
+    """A few unchanged tiles suffice, since traffic may cross a parked robot's view."""
+    return bool(np.sum((first * second).sum(1) > SAME_TILE_CORRELATION) >= SAME_VIEW_TILES)
