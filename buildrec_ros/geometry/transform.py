@@ -1,12 +1,13 @@
-"""Rigid transforms."""
+"""Rigid transforms, similarity alignment, and how they carry a pose's covariance."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
+import poselib
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from buildrec_ros.arrays import Array
 
@@ -15,19 +16,49 @@ from buildrec_ros.arrays import Array
 class Transform:
     """`a_from_b` takes points in frame b to frame a, so it is also the pose of b in a.
 
-    Optical frames have x right, y down and z forward. Quaternions are x, y, z, w.
+    Optical frames have x right, y down and z forward. Quaternions are x, y, z, w. PoseLib converts
+    them, since SciPy's rotations take longer to import than a database takes to open.
     """
 
     rotation: Array
     translation: Array
 
     @classmethod
+    def identity(cls) -> Transform:
+        return cls(np.eye(3), np.zeros(3))
+
+    @classmethod
     def from_pose(cls, position: ArrayLike, quaternion: ArrayLike) -> Transform:
-        return cls(Rotation.from_quat(quaternion).as_matrix(), np.array(position, float))
+        """The quaternion is normalised. One that is zero or not finite raises ValueError."""
+        values = np.array(quaternion, float)
+        norm = np.linalg.norm(values)
+        if not 0 < norm < np.inf:
+            raise ValueError(f"quaternion {values.tolist()} is not a rotation")
+        pose = poselib.CameraPose()
+        pose.q = np.roll(values / norm, 1)
+        return cls(np.array(pose.R), np.array(position, float))
+
+    @classmethod
+    def from_rotation_vector(cls, vector: ArrayLike, position: ArrayLike = (0, 0, 0)) -> Transform:
+        return cls(cv2.Rodrigues(np.array(vector, float))[0], np.array(position, float))
 
     @property
     def quaternion(self) -> Array:
-        return np.asarray(Rotation.from_matrix(self.rotation).as_quat())
+        """Of unit length, with w at least zero."""
+        values = np.roll(self.to_poselib().q, -1)
+        return values / np.copysign(np.linalg.norm(values), values[3])
+
+    @property
+    def rotation_vector(self) -> Array:
+        """The rotation's axis, scaled to its angle in radians."""
+        quaternion = self.quaternion
+        half_angle = np.arctan2(np.linalg.norm(quaternion[:3]), quaternion[3])
+        return 2 * quaternion[:3] / np.sinc(half_angle / np.pi)
+
+    def to_poselib(self) -> poselib.CameraPose:
+        pose = poselib.CameraPose()
+        pose.R, pose.t = self.rotation, self.translation
+        return pose
 
     def inverse(self) -> Transform:
         return Transform(self.rotation.T, -self.rotation.T @ self.translation)
@@ -40,5 +71,62 @@ class Transform:
 
     def distance_to(self, other: Transform) -> tuple[float, float]:
         """How far apart two poses in one frame are, in metres and degrees."""
-        turn = Rotation.from_matrix(self.rotation.T @ other.rotation).magnitude()
-        return float(np.linalg.norm(self.translation - other.translation)), float(np.degrees(turn))
+        metres, radians = np.linalg.norm(self.difference_to(other).reshape(2, 3), axis=1)
+        return float(metres), float(np.degrees(radians))
+
+    def difference_to(self, other: Transform) -> Array:
+        """The six numbers that a ROS covariance describes: a shift, and a turn about fixed axes."""
+        turn = (other @ self.inverse()).rotation_vector
+        return np.concatenate([other.translation - self.translation, turn])
+
+    def moved(self, difference: Array) -> Transform:
+        """The pose that lies at this `difference_to`."""
+        turn = Transform.from_rotation_vector(difference[3:]).rotation
+        return Transform(turn @ self.rotation, self.translation + difference[:3])
+
+    def interpolate(self, other: Transform, fraction: float) -> Transform:
+        """The pose part of the way to another: along the straight line and the shortest turn."""
+        return self.moved(fraction * self.difference_to(other))
+
+
+@dataclass(frozen=True, eq=False)
+class Similarity:
+    """Scales points, then applies a rigid transform."""
+
+    scale: float
+    rigid: Transform
+
+    @classmethod
+    def fit(cls, source: Array, target: Array, with_scale: bool = True) -> Similarity:
+        """The least-squares alignment of two n x 3 sets of points (Umeyama, 1991).
+
+        Points on one line leave the turn about that line open, which the caller has to rule out.
+        """
+        source_mean, target_mean = source.mean(0), target.mean(0)
+        left, strengths, right = np.linalg.svd((target - target_mean).T @ (source - source_mean))
+        signs = np.array([1, 1, np.sign(np.linalg.det(left @ right))])
+        rotation = left * signs @ right
+        scale = strengths @ signs / np.sum((source - source_mean) ** 2) if with_scale else 1.0
+        return cls(float(scale), Transform(rotation, target_mean - scale * rotation @ source_mean))
+
+    def apply(self, points: Array) -> Array:
+        return self.rigid.apply(self.scale * points)
+
+    def apply_to_pose(self, pose: Transform) -> Transform:
+        return self.rigid @ Transform(pose.rotation, self.scale * pose.translation)
+
+
+def carry_covariance(covariance: Array, lever_arm: Array) -> Array:
+    """A pose's 6 x 6 covariance, for a point fixed to it at this offset along the map's axes."""
+    jacobian = np.eye(6)
+    jacobian[:3, 3:] = np.cross(np.eye(3), lever_arm).T
+    return jacobian @ covariance @ jacobian.T
+
+
+def base_pose(
+    map_from_camera: Transform, covariance: Array, base_from_camera: Transform
+) -> tuple[Transform, Array]:
+    """`map_from_base` and its covariance, from the camera's pose and its mounting."""
+    map_from_base = map_from_camera @ base_from_camera.inverse()
+    lever_arm = map_from_base.translation - map_from_camera.translation
+    return map_from_base, carry_covariance(covariance, lever_arm)

@@ -14,6 +14,11 @@ def pose_features(view: View, image: Image) -> Arrays:
     return {}
 
 
-def triangulate(views: Column[View], labels: Array, features: Column[Arrays]) -> Iterator[Arrays]:
+def triangulate(
+    views: Column[View],
+    labels: Array,
+    features: Column[Arrays],
+    images: Column[Image] | None = None,
+) -> Iterator[Arrays]:
     """The `points` row of each view, in order."""
     return ({} for _ in range(len(views)))
