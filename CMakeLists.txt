@@ -32,7 +32,9 @@ rosidl_generate_interfaces(${PROJECT_NAME}
 # rosidl has already installed a Python package of this name. Our modules go beside its msg/.
 ament_get_python_install_dir(python_directory)
 install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${python_directory}/${PROJECT_NAME}
-  PATTERN "*.pyc" EXCLUDE)
+  PATTERN "*.pyc" EXCLUDE PATTERN "data/msg" EXCLUDE)
+# In the source, data/msg is a link. Bags are written from these definitions, with no ROS.
+install(DIRECTORY msg DESTINATION ${python_directory}/${PROJECT_NAME}/data)
 
 install(PROGRAMS scripts/buildrec DESTINATION bin)
 install(PROGRAMS scripts/recognizer DESTINATION bin RENAME buildrec-recognizer)
