@@ -1,0 +1,117 @@
+"""`buildrec info`."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from buildrec_ros.database.database import Database
+from buildrec_ros.database.facts import MapFrame
+from buildrec_ros.evaluation.text import counted, table
+from buildrec_ros.evaluation.weaknesses import Weakness, find_weaknesses, sample_views
+from buildrec_ros.recognition.writer import DatabaseWriter
+
+MAX_VIEWS = 500
+MAX_LISTED = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("database", type=Path, metavar="DB")
+    parser.add_argument("--verify", action="store_true", help="check every block's checksum")
+    parser.add_argument(
+        "--all",
+        action="store_true",
+        help=f"examine and list every landmark, not about {MAX_VIEWS} views and {MAX_LISTED} lines",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(args: argparse.Namespace) -> int:
+    database = Database(args.database)
+    if args.verify:
+        database.container.verify()
+    facts = _facts(database) | {"verified": args.verify}
+    if not args.json:
+        print(_describe(facts, database.map_frame, None if args.all else MAX_LISTED), flush=True)
+    sample = sample_views(database, None if args.all else MAX_VIEWS)
+    with tqdm(total=sum(map(len, sample.values())), unit="view", leave=False, disable=None) as bar:
+        weaknesses = find_weaknesses(database, sample, bar.update)
+    if args.json:
+        weak = list(map(asdict, weaknesses))
+        print(json.dumps(facts | {"examined_landmarks": len(sample), "weaknesses": weak}))
+        return 0
+    print(_list(weaknesses, None if args.all else MAX_LISTED))
+    if len(sample) < len(database.landmarks):
+        print(f"Only {len(sample):,} of {len(database.landmarks):,} were examined: add --all.")
+    return 0
+
+
+def _facts(database: Database) -> dict[str, Any]:
+    views = np.bincount(database.labels).tolist()
+    return {
+        "path": str(database.path),
+        "size_bytes": database.container.size_bytes,
+        "method": database.method,
+        "options": database.options,
+        "up_to_date": database.derived_versions == DatabaseWriter.versions(database.method),
+        "views": len(database.views),
+        "calibrated_views": database.calibrated_views,
+        "posed_views": database.posed_views,
+        "map_frame": asdict(database.map_frame) if database.posed_views else None,
+        "landmarks": [
+            asdict(landmark) | {"views": count}
+            for landmark, count in zip(database.landmarks, views, strict=True)
+        ],
+    }
+
+
+def _describe(facts: dict[str, Any], frame: MapFrame, limit: int | None) -> str:
+    options = "".join(f", {name}={value}" for name, value in facts["options"].items())
+    rows = [
+        ("size", f"{facts['size_bytes'] / 1e6:,.1f} MB"),
+        ("checksums", "all hold" if facts["verified"] else "checked on use, or now by --verify"),
+        ("method", facts["method"] + options),
+        ("landmarks", f"{len(facts['landmarks']):,}"),
+        (
+            "views",
+            "{views:,}: {calibrated_views:,} calibrated, {posed_views:,} posed".format(**facts),
+        ),
+    ]
+    if facts["posed_views"]:
+        rows.append(("frame", _frame(frame)))
+    if not facts["up_to_date"]:
+        rows.append(("features", "from another release: run buildrec upgrade"))
+    landmarks = [
+        (each["id"], counted(each["views"], "view") + (each["name"] and f", {each['name']}"))
+        for each in facts["landmarks"]
+    ]
+    return f"{table({facts['path']: rows})}\n{table({'Landmarks': _first(landmarks, limit)})}"
+
+
+def _frame(frame: MapFrame) -> str:
+    parts = [frame.frame_id, "in metres" if frame.metric else "without a scale"]
+    if frame.alignment_error_m:
+        parts.append(f"aligned to {frame.alignment_error_m:.2g} m")
+    if frame.origin:
+        parts.append("east-north-up from {:.7f}, {:.7f}, {:.1f} m".format(*frame.origin))
+    if not frame.repeatable:
+        parts.append("which starts anew in every recording")
+    return ", ".join(parts)
+
+
+def _list(weaknesses: Sequence[Weakness], limit: int | None) -> str:
+    rows = [
+        (each.landmark, f"{each.kind.replace('_', ' ')}: in {each.view}, {each.detail}")
+        for each in weaknesses
+    ]
+    return table({"Weak landmarks": _first(rows, limit)}) if rows else "No weak landmark was found."
+
+
+def _first(rows: list[tuple[str, str]], limit: int | None) -> list[tuple[str, str]]:
+    left_out = len(rows) - len(rows[:limit])
+    return [*rows[:limit], ("...", f"{left_out:,} more with --all")] if left_out else rows

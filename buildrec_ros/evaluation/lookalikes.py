@@ -1,0 +1,71 @@
+"""Finding views of different landmarks that match each other, whatever the database's method."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import faiss
+import numpy as np
+
+from buildrec_ros.arrays import Array, Image
+from buildrec_ros.features.sift import sift
+from buildrec_ros.recognition.parallel import map_in_order
+
+FEATURES = 300
+BITS = 128
+NEIGHBOURS = 8
+RIVALS_CHECKED = 3
+MAX_RATIO = 0.85
+MAX_ERROR_PX = 4.0
+MIN_MATCHES = 20
+POINTS_PER_LIST = 40  # the fewest from which faiss trains without a warning
+
+
+@dataclass(frozen=True, slots=True)
+class Sketch:
+    """A view's strongest SIFT points, at one bit a dimension so that many views fit in memory."""
+
+    xy: Array
+    codes: Array
+
+
+def sketch(image: Image) -> Sketch:
+    xy, descriptors = sift(image, FEATURES)
+    median = np.sort(descriptors, axis=1)[:, BITS // 2, None]
+    return Sketch(xy, np.packbits(descriptors > median, axis=1))
+
+
+def find_lookalikes(sketches: Sequence[Sketch], labels: Array) -> Iterator[tuple[int, int, int]]:
+    """Two sketches with different labels, and how many of their points fit one homography."""
+    codes = np.vstack([each.codes for each in sketches])
+    owners = np.repeat(np.arange(len(sketches)), [len(each.codes) for each in sketches])
+    if len(codes) < 2 * MIN_MATCHES:
+        return
+    lists = min(math.isqrt(len(codes)), len(codes) // POINTS_PER_LIST)
+    index = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(BITS), BITS, lists)
+    index.cp.niter, index.cp.max_points_per_centroid, index.nprobe = 2, POINTS_PER_LIST, 2
+    index.train(codes)
+    index.add(codes)
+
+    def rivals(view: int) -> list[tuple[int, int, int]]:
+        nearest = index.search(sketches[view].codes, NEIGHBOURS)[1]
+        voted = owners[nearest[nearest >= 0]]
+        others, votes = np.unique(voted[labels[voted] != labels[view]], return_counts=True)
+        likeliest = others[np.argsort(-votes, kind="stable")[:RIVALS_CHECKED]].tolist()
+        return [(view, other, _matches(sketches[view], sketches[other])) for other in likeliest]
+
+    detailed = (view for view, each in enumerate(sketches) if len(each.codes) >= MIN_MATCHES)
+    for pairs in map_in_order(rivals, detailed):
+        yield from (pair for pair in pairs if pair[2] >= MIN_MATCHES)
+
+
+def _matches(ours: Sketch, theirs: Sketch) -> int:
+    distances, nearest = faiss.knn_hamming(ours.codes, theirs.codes, 2)
+    good = np.flatnonzero(distances[:, 0] < MAX_RATIO * distances[:, 1])
+    good = good[np.unique(nearest[good, 0], return_index=True)[1]]
+    if len(good) < MIN_MATCHES:
+        return 0
+    pairs = ours.xy[good], theirs.xy[nearest[good, 0]]
+    inliers = cv2.findHomography(*pairs, cv2.USAC_DEFAULT, MAX_ERROR_PX, maxIters=500)[1]
+    return 0 if inliers is None else int(inliers.sum())
