@@ -3,14 +3,25 @@
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, MapFrame, Photo, Source
 from buildrec_ros.errors import BuildrecError
+from buildrec_ros.evaluation.run import evaluate
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.recognition.building import add_views, build_database, remove_landmarks
+from buildrec_ros.recognition.building import (
+    add_views,
+    build_database,
+    remove_landmarks,
+    upgrade_database,
+)
 from buildrec_ros.recognition.recognizer import Recognizer
 from buildrec_ros.recognition.result import Recognition, Status
 from buildrec_ros.recognition.settings import Settings
+from buildrec_ros.sources.calibration import read_calibration
+from buildrec_ros.sources.drive_options import BagOptions
+from buildrec_ros.sources.opening import SourceOptions, open_queries, open_references
+from buildrec_ros.sources.photos import open_photo
 
 __all__ = [
+    "BagOptions",
     "BuildrecError",
     "Camera",
     "Database",
@@ -21,9 +32,16 @@ __all__ = [
     "Recognizer",
     "Settings",
     "Source",
+    "SourceOptions",
     "Status",
     "Transform",
     "add_views",
     "build_database",
+    "evaluate",
+    "open_photo",
+    "open_queries",
+    "open_references",
+    "read_calibration",
     "remove_landmarks",
+    "upgrade_database",
 ]

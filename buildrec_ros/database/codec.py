@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from buildrec_ros.arrays import Arrays, Image
-from buildrec_ros.database.facts import View
+from buildrec_ros.database.facts import Landmark, View
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 
@@ -21,6 +21,11 @@ def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
     return {
         key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()
     }
+
+
+def decode_landmark(fields: dict[str, Any]) -> Landmark:
+    location = fields["location"]
+    return Landmark(fields["id"], fields["name"], location and tuple(location))
 
 
 def encode_view(view: View) -> bytes:

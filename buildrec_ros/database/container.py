@@ -180,5 +180,5 @@ class Container:
         return data
 
     def _check(self, data: bytes | memoryview, block: Sequence[int], what: str) -> None:
-        if len(data) != block[1] or zlib.crc32(data) != block[2]:
+        if block[0] < HEADER.size or len(data) != block[1] or zlib.crc32(data) != block[2]:
             raise DatabaseError(f"database {self.path} is damaged: {what} fails its checksum")

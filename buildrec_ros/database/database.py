@@ -7,7 +7,7 @@ from typing import Any
 from buildrec_ros.arrays import Arrays
 from buildrec_ros.database import codec
 from buildrec_ros.database.container import Column, Container
-from buildrec_ros.database.facts import Landmark, MapFrame
+from buildrec_ros.database.facts import MapFrame
 
 
 class Database:
@@ -25,7 +25,7 @@ class Database:
         self.options: dict[str, Any] = metadata["options"]
         self.derived_versions: dict[str, int] = metadata["derived_versions"]
         self.map_frame = MapFrame(**codec.with_tuples(metadata["map_frame"]))
-        self.landmarks = [Landmark(**codec.with_tuples(row)) for row in metadata["landmarks"]]
+        self.landmarks = [codec.decode_landmark(row) for row in metadata.pop("landmarks")]
         self.posed_views: int = metadata["posed_views"]
         self.calibrated_views: int = metadata["calibrated_views"]
         self.labels = self.container.array("labels")

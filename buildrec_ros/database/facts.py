@@ -34,6 +34,18 @@ class MapFrame:
     origin: tuple[float, float, float] | None = None
     repeatable: bool = True
 
+    def conflict_with(self, other: "MapFrame") -> str:
+        """Why poses in the other frame cannot be mixed with this database's, or "" if they can."""
+        if self.frame_id != other.frame_id:
+            return f"they are in frame '{other.frame_id}' and the database is in '{self.frame_id}'"
+        if not (self.metric and other.metric):
+            return "poses without a scale have no frame in common"
+        if not other.repeatable:
+            return f"frame '{other.frame_id}' starts anew in every recording"
+        if other.origin and self.origin != other.origin:
+            return f"their origin is {other.origin} and the database's is {self.origin}"
+        return ""
+
 
 @dataclass(frozen=True)
 class View:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from buildrec_ros.database.atomic import replacing
 from buildrec_ros.database.container import MAGIC
@@ -15,7 +15,7 @@ from buildrec_ros.database.facts import MapFrame, Photo, Source
 from buildrec_ros.errors import DatabaseError, ImageError, InputError
 from buildrec_ros.recognition.methods import DEFAULT_METHOD
 from buildrec_ros.recognition.parallel import map_in_order
-from buildrec_ros.recognition.writer import DatabaseWriter, Entry
+from buildrec_ros.recognition.writer import MAX_VIEWS, DatabaseWriter, Entry
 
 Progress = Callable[[], object]
 
@@ -26,6 +26,8 @@ class Summary:
 
     landmarks: int
     views: int
+    posed_views: int
+    map_frame: MapFrame
     added: int = 0
     skipped: tuple[str, ...] = ()
 
@@ -39,11 +41,13 @@ def build_database(
 ) -> Summary:
     """Write a new database. `progress` is called after each photograph."""
     _check_replaceable(Path(path))
+    if (source.count or 0) > MAX_VIEWS:
+        raise InputError(f"{source.count:,} photographs are past the limit of {MAX_VIEWS:,} views")
     with replacing(Path(path)) as file:
         writer = DatabaseWriter(file, method, options or {})
         skipped = _add_photos(writer, source.photos, progress)
         writer.finish(source.landmarks, source.map_frame)
-    return Summary(writer.landmark_count, writer.view_count, writer.view_count, skipped)
+    return _summary(writer, source.map_frame, writer.view_count, skipped)
 
 
 def add_views(
@@ -66,8 +70,7 @@ def add_views(
         if writer.posed_count > posed_before:
             frame = _merged(frame, source.map_frame) if posed_before else source.map_frame
         writer.finish(landmarks, frame)
-    added = writer.view_count - len(old.views)
-    return Summary(writer.landmark_count, writer.view_count, added, skipped)
+    return _summary(writer, frame, writer.view_count - len(old.views), skipped)
 
 
 def remove_landmarks(path: str | PathLike[str], ids: Collection[str]) -> Summary:
@@ -75,21 +78,28 @@ def remove_landmarks(path: str | PathLike[str], ids: Collection[str]) -> Summary
     unwanted = {ids} if isinstance(ids, str) else set(ids)
     with replacing(Path(path)) as file:
         old = Database(path)
-        landmarks = {landmark.id: landmark for landmark in old.landmarks}
-        if missing := sorted(unwanted - landmarks.keys()):
+        known = {landmark.id for landmark in old.landmarks}
+        if missing := sorted(unwanted - known):
             raise InputError(f"database {path} has no landmark '{missing[0]}'")
-        if unwanted == landmarks.keys():
+        if unwanted == known:
             raise InputError(f"that would leave {path} with no landmark: delete the file instead")
-        writer = DatabaseWriter(file, old.method, old.options)
         kept = [i for i, label in enumerate(old.labels) if old.landmarks[label].id not in unwanted]
-        writer.copy(old, kept)
-        writer.finish(landmarks, old.map_frame)
-    return Summary(writer.landmark_count, writer.view_count)
+        return _rewrite(old, kept, file)
+
+
+def upgrade_database(path: str | PathLike[str]) -> bool:
+    """Derive the features again if another release derived them, and tell whether it had."""
+    if _is_current(Database(path)):
+        return False
+    with replacing(Path(path)) as file:
+        old = Database(path)
+        _rewrite(old, range(len(old.views)), file)
+    return True
 
 
 def up_to_date(database: Database) -> Database:
     """The database itself or, if another release derived its features, a fresh temporary copy."""
-    if database.derived_versions == DatabaseWriter.versions(database.method):
+    if _is_current(database):
         return database
     logging.getLogger(__name__).warning(
         "%s was built by another release, so its features are derived again. To do that once and "
@@ -100,10 +110,27 @@ def up_to_date(database: Database) -> Database:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, database.path.name)
         with replacing(copy) as file:
-            writer = DatabaseWriter(file, database.method, database.options)
-            writer.copy(database, range(len(database.views)))
-            writer.finish({each.id: each for each in database.landmarks}, database.map_frame)
+            _rewrite(database, range(len(database.views)), file)
         return Database(copy)
+
+
+def _is_current(database: Database) -> bool:
+    return database.derived_versions == DatabaseWriter.versions(database.method)
+
+
+def _rewrite(old: Database, views: Iterable[int], file: BinaryIO) -> Summary:
+    writer = DatabaseWriter(file, old.method, old.options)
+    writer.copy(old, views)
+    writer.finish({landmark.id: landmark for landmark in old.landmarks}, old.map_frame)
+    return _summary(writer, old.map_frame)
+
+
+def _summary(
+    writer: DatabaseWriter, frame: MapFrame, added: int = 0, skipped: tuple[str, ...] = ()
+) -> Summary:
+    return Summary(
+        writer.landmark_count, writer.view_count, writer.posed_count, frame, added, skipped
+    )
 
 
 def _check_replaceable(path: Path) -> None:
@@ -141,16 +168,7 @@ def _add_photos(
 
 def _in_frame_of(database: Database, source: Source) -> Iterator[Photo]:
     """The source's photographs, refused if their poses cannot be mixed with the database's."""
-    ours, theirs = database.map_frame, source.map_frame
-    conflict = ""
-    if ours.frame_id != theirs.frame_id:
-        conflict = f"they are in frame '{theirs.frame_id}' and the database is in '{ours.frame_id}'"
-    elif not (ours.metric and theirs.metric):
-        conflict = "poses without a scale have no frame in common"
-    elif not theirs.repeatable:
-        conflict = f"frame '{theirs.frame_id}' starts anew in every recording"
-    elif theirs.origin and ours.origin != theirs.origin:
-        conflict = f"their origin is {theirs.origin} and the database's is {ours.origin}"
+    conflict = database.map_frame.conflict_with(source.map_frame)
     for photo in source.photos:
         if conflict and database.posed_views and photo.map_from_camera:
             raise InputError(f"cannot add these poses to {database.path}: {conflict}")

@@ -120,7 +120,8 @@ class DatabaseWriter:
             container.add_array(f"index/{name}", array)
         views = container.column("view", codec.decode_view)
         pose_features = container.column("pose_features", codec.decode_arrays)
-        for points in mapping.triangulate(views, labels, pose_features):
+        images = container.column("image", codec.decode_image)
+        for points in mapping.triangulate(views, labels, pose_features, images):
             container.add_row("points", codec.encode_arrays(points))
         container.finish(
             {

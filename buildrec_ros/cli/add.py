@@ -1,0 +1,22 @@
+"""`buildrec add`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from buildrec_ros.cli import inputs
+from buildrec_ros.cli.build import counted, report
+from buildrec_ros.database.database import Database
+from buildrec_ros.recognition.building import add_views
+from buildrec_ros.sources.opening import open_references
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("database", type=Path)
+    inputs.add_reference_arguments(parser)
+
+
+def run(args: Namespace) -> int:
+    source = open_references(args.source, inputs.source_options(args), Database(args.database))
+    with inputs.progress_bar(source) as bar:
+        summary = add_views(args.database, source, bar.update)
+    return report(args.database, summary, f"{counted(summary.added, 'view')} added")

@@ -1,0 +1,129 @@
+"""The arguments that several commands share, and what they open."""
+
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from buildrec_ros.cli.bag_options import add_bag_arguments, bag_options
+from buildrec_ros.database.facts import Source
+from buildrec_ros.errors import InputError
+from buildrec_ros.recognition.recognizer import Recognizer
+from buildrec_ros.recognition.settings import Settings
+from buildrec_ros.recognition.threads import limit_threads
+from buildrec_ros.sources.calibration import read_calibration
+from buildrec_ros.sources.opening import SourceOptions, decoded_ahead, open_frames, open_queries
+
+EXIT_SKIPPED = 1
+
+
+def add_reference_arguments(parser: ArgumentParser) -> None:
+    """SOURCE and its options, for `source_options`."""
+    parser.add_argument(
+        "source",
+        type=Path,
+        help="a folder of <landmark>/ folders, a photograph, CSV manifest, COLMAP model or bag",
+    )
+    parser.add_argument("--landmark", default="", metavar="ID", help="label every photograph so")
+    _add_calibration(parser)
+    _add_frame(parser)
+    model = parser.add_argument_group("COLMAP models")
+    model.add_argument("--images", type=Path, metavar="FOLDER", help="the model's photographs")
+    model.add_argument(
+        "--positions", type=Path, metavar="CSV", help="known camera positions: image, x, y, z"
+    )
+    add_bag_arguments(parser, "mapping")
+
+
+def add_frame_arguments(parser: ArgumentParser) -> None:
+    """INPUT... and its options, for `frames`."""
+    parser.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="images, folders, CSV manifests or bags"
+    )
+    _add_calibration(parser)
+    add_bag_arguments(parser, "frames")
+
+
+def add_query_arguments(parser: ArgumentParser) -> None:
+    """QUERIES and its options, for `queries`."""
+    parser.add_argument(
+        "queries", help="a CSV manifest, a folder of <landmark>/ folders, ZuBuD's queries or a bag"
+    )
+    _add_calibration(parser)
+    _add_frame(parser)
+    add_bag_arguments(parser, "queries")
+
+
+def add_recognizer_arguments(parser: ArgumentParser) -> None:
+    """DATABASE and the settings, for `recognizer`."""
+    parser.add_argument("database", type=Path)
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        default=Settings.threshold,
+        metavar="P",
+        help="accept a landmark from this posterior (default: the method's own)",
+    )
+    parser.add_argument("--no-pose", action="store_true", help="name the landmark only")
+    parser.add_argument(
+        "--gate",
+        action=BooleanOptionalAction,
+        default=Settings.building_gate,
+        help="skip frames that show no building",
+    )
+    parser.add_argument(
+        "--threads", type=int, default=0, metavar="N", help="use at most N cores (default: all)"
+    )
+
+
+def source_options(args: Namespace) -> SourceOptions:
+    given = {
+        key: vars(args)[key]
+        for key in ("landmark", "frame_id", "images", "positions")
+        if key in args
+    }
+    camera = args.calibration and read_calibration(args.calibration, args.rectified)
+    return SourceOptions(camera, bag=bag_options(args), **given)
+
+
+def frames(args: Namespace) -> Source:
+    """The frames of INPUT..., each decoded while the one before it is in use."""
+    source = open_frames(args.inputs, source_options(args))
+    return replace(source, photos=decoded_ahead(source.photos))
+
+
+def queries(args: Namespace) -> Source:
+    """The frames of QUERIES with their ground truth, decoded ahead likewise."""
+    source = open_queries(args.queries, source_options(args))
+    return replace(source, photos=decoded_ahead(source.photos))
+
+
+def recognizer(args: Namespace) -> Recognizer:
+    if args.threads < 0:
+        raise InputError(f"--threads must be 0 or more, not {args.threads}")
+    if args.threads:
+        limit_threads(args.threads)
+    settings = Settings(args.threshold, not args.no_pose, args.gate)
+    return Recognizer(args.database, settings)
+
+
+def progress_bar(source: Source, shown: bool = True) -> "tqdm[Any]":
+    """A bar over the source's photographs, drawn only on a terminal."""
+    return tqdm(total=source.count, unit=" photos", leave=False, disable=None if shown else True)
+
+
+def _add_calibration(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--calibration", type=Path, metavar="YAML", help="the camera's ROS calibration file"
+    )
+    parser.add_argument(
+        "--rectified", action="store_true", help="the images are rectified, as on image_rect"
+    )
+
+
+def _add_frame(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--frame-id", default="", metavar="FRAME", help="the frame of a file's poses (default: map)"
+    )

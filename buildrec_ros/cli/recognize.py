@@ -1,0 +1,83 @@
+"""`buildrec recognize`."""
+
+import json
+import re
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import cv2
+
+from buildrec_ros.cli import inputs
+from buildrec_ros.cli.bag_options import add_output_arguments, result_outputs
+from buildrec_ros.database.database import Database
+from buildrec_ros.database.facts import Photo
+from buildrec_ros.recognition.result import Recognition, Status
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    inputs.add_recognizer_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print a line of JSON for each frame")
+    parser.add_argument(
+        "--explain",
+        type=Path,
+        nargs="?",
+        const=Path("explained"),
+        metavar="FOLDER",
+        help="draw why each frame got its answer, into FOLDER (default: %(const)s)",
+    )
+    inputs.add_frame_arguments(parser)
+    add_output_arguments(parser)
+
+
+def run(args: Namespace) -> int:
+    recognizer, source, unreadable, count = inputs.recognizer(args), inputs.frames(args), 0, 0
+    with (
+        result_outputs(args, recognizer.database) as record,
+        inputs.progress_bar(source, shown=not sys.stdout.isatty()) as bar,
+    ):
+        for count, photo in enumerate(source.photos, 1):
+            result = recognizer.recognize_photo(photo)
+            print(_as_json(photo, result) if args.json else _as_text(photo, result), flush=True)
+            record(photo, result)
+            if result.status is Status.BAD_IMAGE:
+                unreadable += 1
+            elif args.explain:
+                _explain(args.explain, count, photo, result, recognizer.database)
+            bar.update()
+    if unreadable:
+        print(f"buildrec: {unreadable} of {count} frames could not be read", file=sys.stderr)
+    return inputs.EXIT_SKIPPED if unreadable else 0
+
+
+def _as_json(photo: Photo, result: Recognition) -> str:
+    stamp = {} if photo.stamp_ns is None else {"stamp_ns": photo.stamp_ns}
+    return json.dumps({"image": photo.name} | result.to_json() | stamp)
+
+
+def _as_text(photo: Photo, result: Recognition) -> str:
+    if landmark := result.landmark:
+        name = f' "{landmark.name}"' if landmark.name else ""
+        text = f"{landmark.id}{name}, posterior {result.posterior:.3f}"
+    else:
+        text = f"{result.status.value} ({result.reason})"
+    if result.pose:
+        x, y, z = result.pose.map_from_camera.translation
+        error_m = result.pose.covariance.diagonal()[:3].max() ** 0.5
+        text += f", camera at {x:.2f} {y:.2f} {z:.2f} +/- {error_m:.2f} m"
+    elif landmark:
+        text += f", no pose ({result.pose_reason})"
+    return f"{photo.name}: {text}"
+
+
+def _explain(
+    folder: Path, number: int, photo: Photo, result: Recognition, database: Database
+) -> None:
+    from buildrec_ros.evaluation.explain import explain
+
+    picture = explain(photo.load(), result, database)
+    stem = re.sub(r"[^\w.-]+", "_", Path(photo.name).stem)[-50:]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{number:05d}_{stem}.explained.jpg").write_bytes(
+        cv2.imencode(".jpg", picture)[1].tobytes()
+    )

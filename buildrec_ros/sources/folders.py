@@ -1,0 +1,76 @@
+"""Folders of photographs."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from buildrec_ros.database.facts import Source
+from buildrec_ros.errors import InputError
+from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.sources.photos import open_photo
+
+READABLE = {
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".png",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".bmp",
+    ".ppm",
+    ".pgm",
+    ".gif",
+}
+# The others are listed too, so that each is named as unreadable rather than passed over.
+PHOTO_SUFFIXES = READABLE | {".heic", ".heif", ".avif", ".jxl"}
+STRAY_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+
+
+def is_photo(path: Path) -> bool:
+    return path.suffix.lower() in PHOTO_SUFFIXES
+
+
+def clean_name(name: str) -> str:
+    """A name that can be printed and published, and is the same from macOS and from Linux."""
+    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
+
+
+def find_photos(folder: Path) -> list[Path]:
+    """Every photograph at any depth, in natural order: 2.jpg before 10.jpg."""
+    found = list(_walk(folder, frozenset()))
+    if not found:
+        raise InputError(f"there are no photographs in {folder}")
+    return found
+
+
+def read_folder(folder: Path, paths: Sequence[Path], calibration: Camera | None = None) -> Source:
+    """Photographs named by their path in `folder`, and labelled by the folder they lie in there.
+
+    One that lies in `folder` itself has no label.
+    """
+    names = (clean_name(path.relative_to(folder).as_posix()) for path in paths)
+    photos = (
+        open_photo(path, name, name.split("/")[0] if "/" in name else None, calibration)
+        for path, name in zip(paths, names, strict=True)
+    )
+    return Source(photos, len(paths))
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) in above:  # a link back up
+        return
+    for path in sorted(folder.iterdir(), key=_natural):
+        if path.name.startswith(".") or path.name in STRAY_FOLDERS:
+            continue
+        if path.is_dir():
+            yield from _walk(path, above | {real})
+        elif is_photo(path):
+            yield path
+
+
+def _natural(path: Path) -> tuple[str, str]:
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(24), path.name), path.name

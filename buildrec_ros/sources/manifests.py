@@ -1,0 +1,138 @@
+"""Manifests: tables of photographs with their landmark, pose and calibration."""
+
+import math
+import os
+import unicodedata
+from functools import partial
+from pathlib import Path, PureWindowsPath
+
+from buildrec_ros.database.facts import Landmark, Photo, Source
+from buildrec_ros.errors import InputError
+from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.sources.folders import clean_name
+from buildrec_ros.sources.photos import open_photo, read_header, read_photo
+from buildrec_ros.sources.tables import Row, Table
+
+POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
+INTRINSICS = ("fx", "fy", "cx", "cy")
+DISTORTION = ("k1", "k2", "p1", "p2", "k3")
+LOCATION = ("landmark_x", "landmark_y", "landmark_z")
+QUATERNION_TOLERANCE = 0.01  # allows for two decimals
+MAX_COORDINATE_M = 1e8
+
+
+def read_manifest(
+    path: Path, calibration: Camera | None = None, need_labels: bool = False
+) -> Source:
+    """The manifest's photographs. Its cells are all checked before any photograph is opened.
+
+    An empty `landmark` cell means no known landmark, which `need_labels` refuses.
+    """
+    table = Table(path, ["image"])
+    landmarks: dict[str, Landmark] = {}
+    for row in table.rows:
+        if not row.text("image"):
+            raise row.error("image is empty")
+        if need_labels and _label(row) == "":
+            raise row.error("landmark is empty")
+        _pose_numbers(row)
+        _lens(row)
+        note_landmark(row, landmarks)
+    return Source((_photo(row, calibration) for row in table.rows), len(table.rows), landmarks)
+
+
+def image_name(row: Row) -> str:
+    """The row's image as it is written there, with forward slashes."""
+    return clean_name(row.text("image").replace("\\", "/"))
+
+
+def read_pose(row: Row) -> Transform | None:
+    """The pose in the columns `x y z qx qy qz qw`, if they are filled."""
+    values = _pose_numbers(row)
+    return Transform.from_pose(values[:3], values[3:]) if values else None
+
+
+def read_position(row: Row, *columns: str) -> tuple[float, float, float] | None:
+    values = row.numbers(*columns)
+    if values and max(map(abs, values)) > MAX_COORDINATE_M:
+        raise row.error(f"the position {values} is not in metres on this planet")
+    return (values[0], values[1], values[2]) if values else None
+
+
+def _pose_numbers(row: Row) -> tuple[float, ...] | None:
+    values = row.numbers(*POSE)
+    read_position(row, *POSE[:3])
+    if values and abs((length := math.hypot(*values[3:])) - 1) > QUATERNION_TOLERANCE:
+        raise row.error(f"the quaternion qx qy qz qw has length {length:.4g}, not 1")
+    return values
+
+
+def _lens(row: Row) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
+    """The row's intrinsics and distortion."""
+    intrinsics = row.numbers(*INTRINSICS)
+    terms = tuple(row.number(name) if row.text(name) else 0.0 for name in DISTORTION)
+    return (intrinsics, terms if any(terms) else ()) if intrinsics else None
+
+
+def _label(row: Row) -> str | None:
+    return clean_name(row.text("landmark")) if "landmark" in row.table.columns else None
+
+
+def note_landmark(row: Row, landmarks: dict[str, Landmark]) -> None:
+    """A landmark's name and location may stand on any of its rows, but must not differ."""
+    key, name, location = _label(row), row.text("landmark_name"), read_position(row, *LOCATION)
+    if not (key and (name or location)):
+        return
+    known = landmarks.get(key, Landmark(key))
+    for what, old, new in ("name", known.name, name), ("location", known.location, location):
+        if old and new and old != new:
+            raise row.error(f"landmark '{key}' has the {what} {new!r} here and {old!r} above")
+    landmarks[key] = Landmark(key, name or known.name, location or known.location)
+
+
+def _photo(row: Row, calibration: Camera | None) -> Photo:
+    path, name, pose, lens = _locate(row), image_name(row), read_pose(row), _lens(row)
+    size = row.numbers("width", "height") if lens else None
+    try:
+        if lens is None:
+            return open_photo(path, name, _label(row), calibration, pose)
+        return Photo(name, partial(read_photo, path), _label(row), _camera(path, size, *lens), pose)
+    except InputError as error:
+        raise row.error(str(error)) from None
+
+
+def _camera(
+    path: Path,
+    size: tuple[float, ...] | None,
+    intrinsics: tuple[float, ...],
+    distortion: tuple[float, ...],
+) -> Camera | None:
+    """A row's calibration, which is that of the upright photograph, for its decoded pixels."""
+    if (header := read_header(path)) is None:
+        return None
+    width, height = map(int, size or header.size)
+    fx, fy, cx, cy = intrinsics
+    camera = Camera(width, height, fx, fy, cx, cy, distortion=distortion)
+    if size is None:
+        camera.check_centre()
+    return header.fit(camera, path.name)
+
+
+def _locate(row: Row) -> Path:
+    """The row's file. Of a path on a Windows drive, the longest tail that lies by the manifest."""
+    written, folder = row.text("image").replace("\\", "/"), row.table.path.parent
+    windows = PureWindowsPath(written)
+    tails = [written]
+    if windows.drive:
+        tails += ["/".join(windows.parts[start:]) for start in range(1, len(windows.parts))]
+    spellings = (
+        folder / spelling
+        for tail in tails
+        for spelling in (
+            tail,
+            unicodedata.normalize("NFC", tail),
+            unicodedata.normalize("NFD", tail),
+        )
+    )
+    return next(filter(os.path.exists, spellings), folder / written)

@@ -1,0 +1,155 @@
+"""The one reader of users' tables, as people type them and spreadsheets save them."""
+
+from __future__ import annotations
+
+import csv
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from buildrec_ros.errors import InputError
+from buildrec_ros.sources.text import read_text
+
+MAX_TABLE_BYTES = 2**27
+MAX_ROWS = 1_000_000
+MAX_TITLE_ROWS = 50
+DELIMITERS = ",;\t|"
+PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One row of a table. A column that the table lacks reads as empty."""
+
+    table: Table
+    line: int
+    cells: Sequence[str]
+
+    @property
+    def place(self) -> str:
+        return f"{self.table.path}, line {self.line}"
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self.place}: {message}")
+
+    def text(self, column: str) -> str:
+        index = self.table.columns.get(column, len(self.cells))
+        return self.cells[index] if index < len(self.cells) else ""
+
+    def number(self, column: str) -> float:
+        """A finite number, with a decimal point or comma."""
+        cell = self.text(column)
+        if not cell:
+            raise self.error(
+                f"{column} is empty"
+                if column in self.table.columns
+                else f"there is no column '{column}'"
+            )
+        text = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+        plain, grouped = PLAIN.fullmatch(text), GROUPED.fullmatch(text)
+        if plain and grouped and grouped[1] not in self.table.decimal_marks:
+            raise self.error(
+                f"{column} is '{cell}', which may be {text.replace(grouped[1], '')} or a "
+                "fraction: write it without a thousands separator, or with a fourth decimal"
+            )
+        if grouped and not plain:
+            text = text.replace(grouped[1], "")
+        value = float(text.replace(",", ".")) if plain or grouped else math.nan
+        if not math.isfinite(value):
+            raise self.error(f"{column} is '{cell}', which is not a number")
+        return value
+
+    def numbers(self, *columns: str) -> tuple[float, ...] | None:
+        """Numbers that belong together: all of them, or None if all are empty."""
+        return tuple(map(self.number, columns)) if any(map(self.text, columns)) else None
+
+
+class Table:
+    """The rows below the first line that names the `required` columns.
+
+    Column names are in lower case with `_` for spaces. Cells stay text until asked for a number.
+    """
+
+    def __init__(self, path: Path, required: Sequence[str]) -> None:
+        self.path = path
+        text = read_text(path, MAX_TABLE_BYTES)
+        self._delimiter, header_line, names = self._find_header(text, required)
+        if twice := next((n for i, n in enumerate(names) if n and names.index(n) < i), None):
+            raise InputError(f"{path}, line {header_line}: column '{twice}' appears twice")
+        self.columns = {name: index for index, name in enumerate(names) if name}
+        self.rows: list[Row] = []
+        for line, cells in self._parse(text, self._delimiter):
+            if line > header_line and any(cells) and not self._repeats(cells, names):
+                self._append(Row(self, line, cells), len(names))
+        if not self.rows:
+            raise InputError(f"{path} has no rows below its header")
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        """The marks that the table's other numbers show to be decimal, which settles `1,234`."""
+        cells = (cell for row in self.rows for cell in row.cells)
+        sure = "".join(c for c in cells if PLAIN.fullmatch(c) and not GROUPED.fullmatch(c))
+        return set(".,") & set(sure) or set(".,") - {self._delimiter}
+
+    def _find_header(self, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+        def candidates() -> Iterator[tuple[str, int, list[str]]]:
+            for line, raw in enumerate(islice(io.StringIO(text, None), MAX_TITLE_ROWS), 1):
+                for delimiter in DELIMITERS:
+                    for _, cells in self._parse(raw, delimiter, strict=False):
+                        yield delimiter, line, [_column_name(cell) for cell in cells]
+
+        best = max(
+            candidates(),
+            key=lambda found: (len(set(required) & set(found[2])), len(found[2])),
+            default=None,
+        )
+        if best is None:
+            raise InputError(f"{self.path} is empty")
+        if missing := [name for name in required if name not in best[2]]:
+            raise InputError(
+                f"{self.path}, line {best[1]}: there is no column '{missing[0]}' "
+                f"among {', '.join(best[2])[:200]!r}"
+            )
+        return best
+
+    def _parse(
+        self, text: str, delimiter: str, strict: bool = True
+    ) -> Iterator[tuple[int, list[str]]]:
+        """Rows with the line on which each starts."""
+        lines = (line.rstrip(" \n") + "\n" for line in io.StringIO(text, None))
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+        start = 1
+        try:
+            for cells in reader:
+                yield start, [cell.strip() for cell in cells]
+                start = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(f"{self.path}, line {start}: check its quotes ({error})") from None
+
+    @staticmethod
+    def _repeats(cells: list[str], names: list[str]) -> bool:
+        """Whether a row is the header again, as where files were joined."""
+        return all(
+            _column_name(cell) == name for cell, name in zip(cells, names, strict=False) if name
+        ) and len(cells) == len(names)
+
+    def _append(self, row: Row, width: int) -> None:
+        if any(row.cells[width:]):
+            raise row.error(
+                f"it has {len(row.cells)} cells and the header has {width}: "
+                f"put quotes around a value that holds '{self._delimiter}'"
+            )
+        if len(self.rows) == MAX_ROWS:
+            raise InputError(f"{self.path} is past the limit of {MAX_ROWS:,} rows")
+        self.rows.append(row)
+
+
+def _column_name(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.lstrip("#\ufeff ").lower())
