@@ -6,8 +6,6 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.sources.frames import stamp_ns
@@ -93,6 +91,11 @@ class TransformTree:
         with self._lock:
             return self._ancestors(frame_name(frame))
 
+    def moves(self, frame: str) -> bool:
+        """Whether the frame hangs from its parent by a transform that is not static."""
+        link = self._links.get(frame_name(frame))
+        return link is not None and not link.static
+
     def lookup(self, target: str, source: str, time_ns: int | None = None) -> Transform:
         """`target_from_source` at that time, or from the newest transforms. Never extrapolated."""
         with self._lock:
@@ -110,7 +113,7 @@ class TransformTree:
         return chain
 
     def _chain(self, frames: list[str], time_ns: int | None) -> Transform:
-        result = Transform(np.eye(3), np.zeros(3))
+        result = Transform.identity()
         for frame in frames:
             result = _pose_at(frame, self._links[frame], time_ns) @ result
         return result
@@ -129,18 +132,8 @@ def _pose_at(frame: str, link: _Link, time_ns: int | None) -> Transform:
     start, end = link.stamps[at - 1 : at + 1]
     if end - start > MAX_GAP_S * 1e9:
         raise TransformError(f"{what}: it falls in a gap of {(end - start) / 1e9:.1f} s")
-    share = (time_ns - start) / (end - start)
-    return _transform(_between(link.samples[at - 1], link.samples[at], share))
-
-
-def _between(before: Sample, after: Sample, share: float) -> Sample:
-    """Linear in position, and spherical in orientation, the short way round."""
-    a, b = np.array(before), np.array(after)
-    cosine = a[3:] @ b[3:] / (np.linalg.norm(a[3:]) * np.linalg.norm(b[3:]))
-    turn = math.acos(min(1.0, abs(cosine))) / math.pi
-    first, second = ((part * np.sinc(part * turn)) for part in (1 - share, share))
-    orientation = first * a[3:] + math.copysign(second, cosine) * b[3:]
-    return (*(a[:3] + share * (b[:3] - a[:3])), *orientation)
+    before, after = map(_transform, link.samples[at - 1 : at + 1])
+    return before.interpolate(after, (time_ns - start) / (end - start))
 
 
 def _transform(sample: Sample) -> Transform:

@@ -1,0 +1,48 @@
+"""What a user can say about a bag. Whatever is left empty is found in the bag."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from buildrec_ros.errors import InputError
+from buildrec_ros.geometry.transform import Transform
+
+TF_POSES = "tf"
+NO_POSES = "none"
+
+
+@dataclass(frozen=True)
+class BagOptions:
+    """`pose_topic` may also be "tf" or "none". `base_frame` is the frame whose pose it gives.
+
+    `camera_mounting` is the optical frame in that frame: x, y, z, qx, qy, qz, qw. `landmarks` is a
+    table of time ranges or positions, which names a mapping drive's frames or labels queries.
+    """
+
+    image_topic: str = ""
+    camera_info_topic: str = ""
+    rectified: bool = False
+    pose_topic: str = ""
+    map_frame: str = ""
+    base_frame: str = ""
+    camera_mounting: tuple[float, ...] = ()
+    landmarks: Path | None = None
+    spacing_m: float = 2.0
+    stretch_m: float = 30.0
+
+    def __post_init__(self) -> None:
+        for name, value in (("spacing", self.spacing_m), ("stretch", self.stretch_m)):
+            if not 0 < value < math.inf:
+                raise InputError(f"the {name} must be a positive number of metres, not {value}")
+        mounting = self.camera_mounting
+        whole = len(mounting) == 7 and all(map(math.isfinite, mounting))
+        if mounting and not (whole and abs(math.hypot(*mounting[3:]) - 1) < 0.01):
+            raise InputError(
+                f"the camera's mounting must be x y z and a unit quaternion, not {mounting}"
+            )
+
+    @property
+    def mounting(self) -> Transform | None:
+        """`camera_mounting` as `base_from_camera`."""
+        values = self.camera_mounting
+        return Transform.from_pose(values[:3], values[3:]) if values else None
