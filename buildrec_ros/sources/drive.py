@@ -78,9 +78,9 @@ class Drive:
                 )
             self.close = stack.pop_all().close
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self, posed: bool = True) -> Iterator[Frame]:
         """Every frame, in the order recorded. It may be called again for another pass."""
-        track, camera = self._track(), self.camera
+        track, camera = self._track() if posed else None, self.camera
         topics = [self._images, self._infos or "", *(track.topics if track else ())]
         waiting: deque[_Waiting] = deque()
         faults = _PoseFaults()

@@ -12,6 +12,8 @@ import numpy as np
 
 from buildrec_ros.database.facts import Landmark, Photo
 from buildrec_ros.errors import InputError
+from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.sources.tables import Row, Table
 
 NOT_LABELLED = "?"
@@ -24,6 +26,8 @@ _CLOCK_TIME = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 class Labels(ABC):
     """`landmarks` has every landmark of the table, with its name and location."""
 
+    by_time = False
+
     def __init__(self, table: Table) -> None:
         self.path = table.path
         self.landmarks: dict[str, Landmark] = {}
@@ -33,9 +37,13 @@ class Labels(ABC):
                 name, location = known.name or row.text("name"), known.location or _location(row)
                 self.landmarks[key] = replace(known, name=name, location=location)
 
-    @abstractmethod
     def of(self, frame: Photo) -> str | None:
         """The frame's landmark, "" if it shows none, or None if that is not known."""
+        return self.at(frame.stamp_ns or 0, frame.map_from_camera, frame.camera)
+
+    @abstractmethod
+    def at(self, stamp_ns: int, pose: Transform | None, camera: Camera | None) -> str | None:
+        """The same, for a frame of which only this much was kept."""
 
 
 def read_labels(path: Path, first_ns: int, duration_ns: int, posed: bool) -> Labels:
@@ -63,6 +71,8 @@ class _Range:
 class _TimeRanges(Labels):
     """Where one range ends as the next starts, the frame goes to the next."""
 
+    by_time = True
+
     def __init__(self, table: Table, suffix: str, first_s: float, duration_s: float) -> None:
         super().__init__(table)
         ranges = [
@@ -79,8 +89,8 @@ class _TimeRanges(Labels):
                 raise later.row.error(f"the range overlaps that of line {earlier.row.line}")
         self._zero_s = self._choose_zero(suffix, first_s, duration_s)
 
-    def of(self, frame: Photo) -> str | None:
-        time_s = (frame.stamp_ns or 0) / 1e9 - self._zero_s
+    def at(self, stamp_ns: int, pose: Transform | None, camera: Camera | None) -> str | None:
+        time_s = stamp_ns / 1e9 - self._zero_s
         at = bisect_right(self._starts, time_s + ROUNDING_S) - 1
         if at < 0 or time_s > self._ranges[at].end_s + ROUNDING_S:
             return ""
@@ -124,8 +134,7 @@ class _Positions(Labels):
             [row.number("radius") if row.text("radius") else DEFAULT_RADIUS_M for row in table.rows]
         )
 
-    def of(self, frame: Photo) -> str | None:
-        pose, camera = frame.map_from_camera, frame.camera
+    def at(self, stamp_ns: int, pose: Transform | None, camera: Camera | None) -> str | None:
         if pose is None:
             return None
         half_view = math.atan(camera.width / 2 / camera.fx) if camera else DEFAULT_HALF_VIEW_RAD

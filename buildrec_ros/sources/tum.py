@@ -1,13 +1,28 @@
 """Trajectories in the TUM format, which evo reads."""
 
+from pathlib import Path
+from typing import TextIO
+
+from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.transform import Transform
 
-TUM_HEADER = "# stamp x y z qx qy qz qw of the camera's optical frame\n"
+HEADER = "# stamp x y z qx qy qz qw of the camera's optical frame\n"
 
 
 def seconds(stamp_ns: int) -> str:
     """A stamp with all its digits, which a float would lose."""
     return "{}.{:09d}".format(*divmod(stamp_ns, 10**9))
+
+
+def create_tum(path: Path) -> TextIO:
+    """Start a trajectory. It replaces an earlier one of ours, and no other file."""
+    if path.is_file():
+        with path.open("rb") as old:
+            if old.read(len(HEADER)) not in (b"", HEADER.encode()):
+                raise InputError(f"{path} exists and is no trajectory of ours: choose another name")
+    file = path.open("w", encoding="ascii")
+    file.write(HEADER)
+    return file
 
 
 def tum_line(stamp_ns: int, pose: Transform) -> str:
