@@ -10,6 +10,7 @@
     max_rate_hz: 0.0  # 0 is as fast as frames come
 
     image_transport: auto  # auto, raw or compressed
+    camera_timeout_s: 2.0
     calibration: ""  # a calibration YAML, used instead of camera_info
     rectified: false
 
@@ -22,4 +23,5 @@
     max_tilt_deg: 30.0
 
     relocalize_timeout_s: 30.0
+    max_speed_mps: 2.0
     max_seed_age_s: 2.0

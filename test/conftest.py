@@ -1,8 +1,15 @@
+import os
 from pathlib import Path
 
 import pytest
 
+from buildrec_ros.ros.loopback import loopback_environment
+
+pytest_plugins = ["street_support"]
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+os.environ.update(loopback_environment())
 
 
 @pytest.fixture(scope="session")

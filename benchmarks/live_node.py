@@ -1,0 +1,165 @@
+"""The real node in a second process, and a robot that talks to it. The tests use these too."""
+
+import array
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from collections import defaultdict
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+
+import cv2
+import numpy as np
+from buildrec_ros.msg import RecognizedBuilding
+from diagnostic_msgs.msg import DiagnosticArray
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Header
+
+from buildrec_ros.ros.client import connected, to_stamp
+
+NODE = [sys.executable, "-m", "buildrec_ros.ros.main"]
+PATIENCE_S = 120
+
+
+def node_command(**parameters):
+    command = [*NODE, "--ros-args"]
+    for name, value in parameters.items():
+        command += ["-p", f"{name}:={json.dumps(value, default=os.fspath)}"]
+    return command
+
+
+@contextmanager
+def running_node(database, remap=(), **parameters):
+    """Yields a Robot. The node gets a namespace of its own, and Ctrl-C at the end."""
+    namespace = f"/robot_{uuid.uuid4().hex[:8]}"
+    command = node_command(database=database, **parameters)
+    for rule in (f"__ns:={namespace}", *remap):
+        command += ["-r", rule]
+    with TemporaryFile() as log, connected("robot", namespace) as client:
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+        try:
+            yield Robot(client, process, log)
+        finally:
+            process.send_signal(signal.SIGINT)
+            try:
+                process.wait(PATIENCE_S)
+            finally:
+                process.kill()
+
+
+class Robot:
+    """`node` is its own rclpy node, in the recognizer's namespace."""
+
+    def __init__(self, client, process, log):
+        self.node, self.process = client.node, process
+        self._client, self._log = client, log
+        self._publishers, self._services = {}, {}
+        self.heard = defaultdict(list)
+        self.results = self.listen(RecognizedBuilding, "landmark")
+        self.listen(DiagnosticArray, "/diagnostics")
+
+    @property
+    def log(self):
+        return os.pread(self._log.fileno(), 2**20, 0).decode()
+
+    def wait(self, done):
+        """Spin until `done` returns something true, and return that."""
+        outcome = None
+
+        def check():
+            nonlocal outcome
+            assert self.process.poll() is None, f"the node has ended:\n{self.log}"
+            outcome = done()
+            return outcome
+
+        assert self._client.wait(check, PATIENCE_S), f"waited in vain:\n{self.log}"
+        return outcome
+
+    def spin(self, seconds):
+        self._client.wait(lambda: False, seconds)
+
+    def listen(self, message_type, topic):
+        """The list to which the topic's messages are added, once the node publishes it."""
+        if topic not in self.heard:
+            received = self.heard[topic].append
+            subscription = self.node.create_subscription(message_type, topic, received, 100)
+            self.wait(subscription.get_publisher_count)
+        return self.heard[topic]
+
+    def publisher(self, message_type, topic, qos=10):
+        """The topic's publisher, once the node subscribes to it."""
+        if topic not in self._publishers:
+            self._publishers[topic] = self.node.create_publisher(message_type, topic, qos)
+        self.wait(self._publishers[topic].get_subscription_count)
+        return self._publishers[topic]
+
+    def call(self, service_type, name, **fields):
+        if name not in self._services:
+            self._services[name] = self.node.create_client(service_type, f"recognizer/{name}")
+        self.wait(self._services[name].service_is_ready)
+        future = self._services[name].call_async(service_type.Request(**fields))
+        self.wait(future.done)
+        return future.result()
+
+    def send(self, frame, topic=None):
+        topic = topic or ("image" if isinstance(frame, Image) else "image/compressed")
+        self.publisher(type(frame), topic).publish(frame)
+
+    def show(self, frame, topic=None):
+        """Publish pixels or an image message, and return the node's answer."""
+        frame = image_message(frame) if isinstance(frame, np.ndarray) else frame
+        known = len(self.results)
+        self.send(frame, topic)
+        return self.result_for(frame, known)
+
+    def result_for(self, frame, start=0):
+        return self.wait(lambda: [r for r in self.results[start:] if r.header == frame.header])[0]
+
+    def diagnosis(self, part, fits=lambda status: True):
+        """The next status of that part that fits, and its values as a dict."""
+        name = f"{self.node.get_namespace()[1:]}/recognizer: {part}"
+        reports = self.heard["/diagnostics"]
+        self.spin(0.05)
+        reports.clear()
+        status, *_ = self.wait(
+            lambda: [s for r in reports for s in r.status if s.name == name and fits(s)]
+        )
+        return status, {pair.key: pair.value for pair in status.values}
+
+
+def header(stamp_ns=None, frame_id="camera_optical"):
+    return Header(
+        stamp=to_stamp(time.time_ns() if stamp_ns is None else stamp_ns), frame_id=frame_id
+    )
+
+
+def image_message(pixels, stamp_ns=None, frame_id="camera_optical"):
+    return Image(
+        header=header(stamp_ns, frame_id),
+        height=pixels.shape[0],
+        width=pixels.shape[1],
+        encoding="bgr8" if pixels.ndim == 3 else "mono8",
+        step=pixels[0].nbytes,
+        data=array.array("B", pixels.tobytes()),
+    )
+
+
+def compressed_message(pixels, stamp_ns=None, codec="jpeg"):
+    data = cv2.imencode(f".{codec}", pixels, [cv2.IMWRITE_JPEG_QUALITY, 90] * (codec == "jpeg"))[1]
+    return CompressedImage(
+        header=header(stamp_ns), format=codec, data=array.array("B", data.tobytes())
+    )
+
+
+def camera_info(camera):
+    return CameraInfo(
+        width=camera.width,
+        height=camera.height,
+        distortion_model=camera.model,
+        d=list(camera.distortion),
+        k=camera.matrix.ravel(),
+    )

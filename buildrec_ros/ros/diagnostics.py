@@ -1,0 +1,108 @@
+"""What the node says about itself on /diagnostics."""
+
+import statistics
+import time
+from collections import Counter, deque
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from buildrec_ros.recognition.result import Status
+from buildrec_ros.ros.camera_input import CameraInput
+from buildrec_ros.ros.parameters import Parameters
+from buildrec_ros.ros.pipeline import Answer
+from buildrec_ros.sources.frames import stamp_ns
+
+WINDOW_S = 5.0
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+
+
+class Diagnostics:
+    """A part that turns bad, or bad in a new way, is also written to the log."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._levels: dict[str, bytes] = {}
+        self.restart()
+
+    def restart(self) -> None:
+        self._started_s = time.monotonic()
+        self._recent: deque[tuple[float, float, float]] = deque()  # when, latency, age
+        self._statuses: Counter[Status] = Counter()
+        self._problem: tuple[bytes, str] | None = None
+        self._pose = OK, "no landmark has been recognized yet"
+
+    def record(self, answer: Answer, latency_s: float) -> None:
+        age_ns = self._node.get_clock().now().nanoseconds - stamp_ns(answer.header.stamp)
+        self._recent.append((time.monotonic(), latency_s * 1e3, age_ns / 1e6))
+        status = answer.result.status
+        self._statuses[status] += 1
+        if answer.fault or status is Status.BAD_IMAGE:
+            self._problem = ERROR if answer.fault else WARN, answer.result.reason
+        if answer.base.pose:
+            self._pose = OK, "the last landmark gave a pose"
+        elif status is Status.RECOGNIZED:
+            self._pose = WARN, answer.base.reason
+
+    def publish(self, parameters: Parameters, camera: CameraInput | None) -> None:
+        """`camera` is None while the node is not active."""
+        parts = [self._status("recognition", WARN, "not active")]
+        if camera is not None:
+            pose = self._pose if parameters.estimate_pose else (OK, "switched off")
+            parts = [
+                self._camera(camera, parameters.camera_timeout_s),
+                self._recognition(parameters.database),
+                self._status("pose", *pose),
+            ]
+        message = DiagnosticArray(status=parts)
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(message)
+
+    def _camera(self, camera: CameraInput, timeout_s: float) -> DiagnosticStatus:
+        topics = camera.image_topics
+        published = [topic.topic for topic in topics if topic.publishers]
+        names = " or ".join(published or [topic.topic for topic in topics])
+        level, text = OK, f"listening to {names}"
+        if camera.silent_s > timeout_s:
+            cause = "it has a publisher, so frames may be lost" if published else "no publisher"
+            level, text = ERROR, f"the camera is silent: no image on {names} ({cause})"
+        return self._status(
+            "camera",
+            level,
+            text,
+            silent_s=f"{camera.silent_s:.1f}",
+            dropped_frames=camera.counts.dropped,
+            late_frames=camera.counts.late,
+        )
+
+    def _recognition(self, database: str) -> DiagnosticStatus:
+        now = time.monotonic()
+        while self._recent and self._recent[0][0] < now - WINDOW_S:
+            self._recent.popleft()
+        _, latencies, ages = zip(*self._recent or [(0, 0, 0)], strict=True)
+        (level, text), self._problem = self._problem or (OK, "running"), None
+        return self._status(
+            "recognition",
+            level,
+            text,
+            database=database,
+            rate_hz=f"{len(self._recent) / min(WINDOW_S, now - self._started_s):.1f}",
+            latency_ms=f"{statistics.median(latencies):.1f}",
+            max_latency_ms=f"{max(latencies):.1f}",
+            result_age_ms=f"{statistics.median(ages):.1f}",
+            frames=self._statuses.total(),
+            **{status.value: self._statuses[status] for status in Status},
+        )
+
+    def _status(self, part: str, level: bytes, text: str, **values: object) -> DiagnosticStatus:
+        if level != OK and self._levels.get(part) != level:
+            self._node.get_logger().warning(f"{part}: {text}")
+        self._levels[part] = level
+        return DiagnosticStatus(
+            level=level,
+            name=f"{self._node.get_fully_qualified_name()[1:]}: {part}",
+            message=text,
+            hardware_id="none",
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )

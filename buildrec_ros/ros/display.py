@@ -1,0 +1,116 @@
+"""The debug image and the markers. Neither is drawn unless someone listens."""
+
+import array
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from geometry_msgs.msg import Point, Vector3
+from rclpy.node import Node
+from sensor_msgs.msg import Image
+from std_msgs.msg import ColorRGBA
+from visualization_msgs.msg import Marker, MarkerArray
+
+from buildrec_ros.database.database import Database
+from buildrec_ros.database.facts import Landmark
+from buildrec_ros.ros.messages import pose_message
+from buildrec_ros.ros.pipeline import Answer
+
+MAX_LABELS = 200
+BLUE = ColorRGBA(r=0.3, g=0.55, b=0.9, a=1.0)
+GREEN = ColorRGBA(r=0.1, g=0.8, b=0.3, a=1.0)
+WHITE = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
+ANSWER_LIFETIME_S = 2
+
+
+class Display:
+    def __init__(self, node: Node) -> None:
+        self._images = node.create_publisher(Image, "~/debug_image", 1)
+        self._markers = node.create_publisher(MarkerArray, "~/markers", 10)
+        self._listeners = 0
+        self._places: dict[Landmark, Point] | None = None
+
+    def forget_landmarks(self) -> None:
+        self._listeners, self._places = 0, None
+
+    def show_landmarks(self, database: Database) -> None:
+        """Send the landmarks if a listener has come since the last call."""
+        before, self._listeners = self._listeners, self._markers.get_subscription_count()
+        if self._listeners <= before:
+            return
+        if self._places is None:
+            self._places = _places(database)
+        frame = database.map_frame.frame_id
+        markers = [Marker(action=Marker.DELETEALL)]
+        if self._places:
+            markers.append(_marker(frame, "landmarks", Marker.SPHERE_LIST, BLUE, (1, 1, 1)))
+            markers[-1].points = list(self._places.values())
+        for number, (landmark, place) in enumerate(list(self._places.items())[:MAX_LABELS]):
+            markers.append(_label(frame, "names", landmark, place))
+            markers[-1].id = number
+        self._markers.publish(MarkerArray(markers=markers))
+
+    def show_answer(self, answer: Answer, database: Database) -> None:
+        if self._listeners and (markers := self._answer_markers(answer)):
+            self._markers.publish(MarkerArray(markers=markers))
+        if self._images.get_subscription_count():
+            self._images.publish(_debug_image(answer, database))
+
+    def _answer_markers(self, answer: Answer) -> list[Marker]:
+        frame, landmark, markers = answer.database_frame, answer.result.landmark, []
+        if landmark and self._places and (place := self._places.get(landmark)):
+            markers.append(_marker(frame, "recognized", Marker.SPHERE, GREEN, (1.5, 1.5, 1.5)))
+            markers[-1].pose.position = place
+            markers.append(_label(frame, "recognized_name", landmark, place))
+        if answer.result.pose:
+            camera = answer.result.pose.map_from_camera
+            markers.append(_marker(frame, "camera", Marker.ARROW, WHITE, (0.1, 0.25, 0)))
+            markers[-1].points = list(map(_point, camera.apply(np.array([[0, 0, 0], [0, 0, 1.5]]))))
+        if answer.base.pose:
+            markers.append(_marker(frame, "base", Marker.ARROW, GREEN, (1.5, 0.25, 0.25)))
+            markers[-1].pose = pose_message(answer.base.pose, answer).pose.pose
+        for marker in markers:
+            marker.lifetime.sec = ANSWER_LIFETIME_S
+        return markers
+
+
+def _places(database: Database) -> dict[Landmark, Point]:
+    """Each landmark's location, or else where its first view was taken."""
+    places = {}
+    for label, view in zip(*np.unique(database.labels, return_index=True), strict=True):
+        landmark = database.landmarks[label]
+        if landmark.location:
+            places[landmark] = _point(landmark.location)
+        elif database.posed_views and (pose := database.views[view].map_from_camera):
+            places[landmark] = _point(pose.translation)
+    return places
+
+
+def _debug_image(answer: Answer, database: Database) -> Image:
+    from buildrec_ros.evaluation.explain import explain
+
+    image = np.zeros((1, 1), np.uint8) if answer.image is None else answer.image
+    picture = explain(image, answer.result, database)
+    height, width = picture.shape[:2]
+    data = array.array("B", picture.tobytes())
+    return Image(
+        header=answer.header, height=height, width=width, encoding="bgr8", step=3 * width, data=data
+    )
+
+
+def _label(frame: str, group: str, landmark: Landmark, place: Point) -> Marker:
+    label = _marker(frame, group, Marker.TEXT_VIEW_FACING, WHITE, (0, 0, 1))
+    label.text = landmark.name or landmark.id
+    label.pose.position = _point((place.x, place.y, place.z + 1.5))
+    return label
+
+
+def _marker(frame: str, group: str, shape: int, colour: ColorRGBA, size: Sequence[float]) -> Marker:
+    x, y, z = map(float, size)
+    marker = Marker(ns=group, type=shape, color=colour, scale=Vector3(x=x, y=y, z=z))
+    marker.header.frame_id = frame
+    return marker
+
+
+def _point(position: Iterable[float]) -> Point:
+    x, y, z = map(float, position)
+    return Point(x=x, y=y, z=z)

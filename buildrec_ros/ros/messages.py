@@ -1,0 +1,36 @@
+"""Results as rclpy messages."""
+
+from dataclasses import asdict
+from typing import TypeVar
+
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from std_msgs.msg import Header
+
+from buildrec_ros.msg import Candidate, RecognizedBuilding
+from buildrec_ros.recognition.belief import Belief
+from buildrec_ros.recognition.message_fields import Fields, message_fields, pose_fields
+from buildrec_ros.recognition.result import Pose
+from buildrec_ros.ros.pipeline import Answer
+
+Message = TypeVar("Message")
+
+
+def result_message(answer: Answer, belief: Belief) -> RecognizedBuilding:
+    fields = message_fields(answer.result, answer.database_frame, answer.base)
+    fields["candidates"] = [Candidate(**each) for each in fields["candidates"]]
+    return _fill(RecognizedBuilding(header=answer.header), {**fields, "belief": asdict(belief)})
+
+
+def pose_message(pose: Pose, answer: Answer) -> PoseWithCovarianceStamped:
+    """A pose in the database's frame, at the time when the answer's frame was taken."""
+    header = Header(stamp=answer.header.stamp, frame_id=answer.database_frame)
+    return _fill(PoseWithCovarianceStamped(header=header), {"pose": pose_fields(pose)})
+
+
+def _fill(message: Message, fields: Fields) -> Message:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            _fill(getattr(message, name), value)
+        else:
+            setattr(message, name, value)
+    return message

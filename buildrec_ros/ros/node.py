@@ -1,0 +1,200 @@
+"""The recognizer node. See docs/node.md.
+
+All of it runs on one thread. While a frame is being answered, DDS keeps only the newest of those
+that arrive, so there is no queue, no lock, and nothing that competes with recognition for the GIL.
+"""
+
+import time
+from typing import Any
+
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+from sensor_msgs.msg import CameraInfo
+from std_srvs.srv import Trigger
+
+from buildrec_ros.errors import BuildrecError
+from buildrec_ros.msg import RecognizedBuilding
+from buildrec_ros.recognition.belief import Belief, BeliefFilter
+from buildrec_ros.recognition.result import Recognition, Status
+from buildrec_ros.recognition.timeline import Order, Timeline
+from buildrec_ros.ros.camera_input import CameraInput
+from buildrec_ros.ros.diagnostics import Diagnostics
+from buildrec_ros.ros.display import Display
+from buildrec_ros.ros.lifecycle import SturdyLifecycleNode
+from buildrec_ros.ros.messages import pose_message, result_message
+from buildrec_ros.ros.mounting import TfMounting
+from buildrec_ros.ros.parameters import Parameters, declare_parameters
+from buildrec_ros.ros.pipeline import Answer, Pipeline
+from buildrec_ros.ros.relocalization import Relocalization
+from buildrec_ros.sources.frames import stamp_ns
+from buildrec_ros.srv import LoadDatabase, Recognize
+
+UPKEEP_PERIOD_S = 0.2
+DIAGNOSTICS_PERIOD_S = 1.0
+NOT_CONFIGURED = "the recognizer is not configured"
+
+
+class RecognizerNode(SturdyLifecycleNode):
+    """Configuring opens the database, and activating subscribes to the camera.
+
+    Publishers and services last as long as the node, so no transition can duplicate one.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("recognizer")
+        self._values = declare_parameters(self)
+        self.add_on_set_parameters_callback(self._change_parameters)
+        self._pipeline: Pipeline | None = None
+        self._camera: CameraInput | None = None
+        self._timeline = Timeline()
+        self._belief = BeliefFilter(threshold=1.0)
+
+        self._tf = TfMounting(self)
+        self._results = self.create_publisher(RecognizedBuilding, "landmark", 10)
+        self._poses = self.create_publisher(PoseWithCovarianceStamped, "landmark_pose", 10)
+        self._display = Display(self)
+        self._diagnostics = Diagnostics(self)
+        self._relocalization = Relocalization(self, lambda: self._values, self._forget)
+        self.create_service(Recognize, "~/recognize", self._recognize)
+        self.create_service(LoadDatabase, "~/load_database", self._load_database)
+        self.create_service(Trigger, "~/reset", self._reset)
+
+        steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
+        self.create_timer(UPKEEP_PERIOD_S, self._keep_up, clock=steady)
+        self.create_timer(
+            DIAGNOSTICS_PERIOD_S,
+            lambda: self._diagnostics.publish(self._values, self._camera),
+            clock=steady,
+        )
+
+    def autostart(self) -> None:
+        """Become active unless a manager is to do it. Raises BuildrecError if that fails."""
+        if self._values.autostart:
+            self._use(Pipeline(self._values, self._tf))
+            self.trigger_configure()
+            self.trigger_activate()
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            self._use(Pipeline(self._values, self._tf, self._pipeline))
+        except BuildrecError as error:
+            self.get_logger().error(str(error))
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._forget()
+        self._diagnostics.restart()
+        self._relocalization.enable()
+        self._camera = CameraInput(self, lambda: self._values, self._process)
+        topics = " and ".join(topic.topic for topic in self._camera.image_topics)
+        self.get_logger().info(f"active, listening to {topics}")
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        if self._camera:
+            self._camera.close()
+        self._camera = None
+        self._relocalization.disable()
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._pipeline = None
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.on_deactivate(state)
+        return self.on_cleanup(state)
+
+    on_error = on_shutdown
+
+    def _process(self, frame: Any) -> None:
+        assert self._pipeline and self._camera
+        started, time_ns = time.perf_counter(), stamp_ns(frame.header.stamp)
+        order = self._timeline.place(time_ns)
+        if order is Order.LATE:
+            self._camera.counts.late += 1
+            return
+        if order is Order.JUMPED_BACK:
+            self.get_logger().info("time jumped back: starting afresh", throttle_duration_sec=5)
+            self._forget()
+            self._timeline.place(time_ns)
+            self._tf.tree.forget_motion()
+
+        answer = self._pipeline.answer(frame, self._camera.info)
+        belief = self._belief.update(answer.result, answer.image, time_ns)
+        self._results.publish(result_message(answer, belief))
+        if answer.base.pose:
+            self._poses.publish(pose_message(answer.base.pose, answer))
+        self._relocalization.consider(answer)
+        self._diagnostics.record(answer, time.perf_counter() - started)
+        self._display.show_answer(answer, self._pipeline.database)
+
+    def _keep_up(self) -> None:
+        self._relocalization.check_timeout()
+        if self._camera and self._pipeline:
+            self._camera.follow()
+            self._display.show_landmarks(self._pipeline.database)
+
+    def _forget(self) -> None:
+        self._timeline = Timeline()
+        self._belief.reset()
+        self._relocalization.forget()
+
+    def _use(self, pipeline: Pipeline) -> None:
+        before, self._pipeline, database = self._pipeline, pipeline, pipeline.database
+        self._belief = BeliefFilter(pipeline.recognizer.threshold)
+        self._relocalization.forget()
+        if before is None or before.database is not database:
+            self._display.forget_landmarks()
+            self.get_logger().info(self._describe(pipeline))
+
+    def _describe(self, pipeline: Pipeline) -> str:
+        database = pipeline.database
+        return (
+            f"loaded {len(database.landmarks)} landmarks in {len(database.views)} views "
+            f"from {self._values.database} (method {database.method})"
+        )
+
+    def _change_parameters(self, changes: list[Parameter]) -> SetParametersResult:
+        """Apply them all at once, or leave everything as it is."""
+        previous = None if any(each.name == "database" for each in changes) else self._pipeline
+        try:
+            values: Parameters = self._values.updated(changes)
+            pipeline = self._pipeline and Pipeline(values, self._tf, previous)
+        except BuildrecError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self._values = values
+        if pipeline:
+            self._use(pipeline)
+        return SetParametersResult(successful=True)
+
+    def _recognize(
+        self, request: Recognize.Request, response: Recognize.Response
+    ) -> Recognize.Response:
+        frame = request.compressed_image if len(request.compressed_image.data) else request.image
+        if self._pipeline is None:
+            answer = Answer(frame.header, Recognition(Status.UNKNOWN, reason=NOT_CONFIGURED))
+        elif request.camera_info != CameraInfo():
+            answer = self._pipeline.answer(frame, request.camera_info, own_info=True)
+        else:
+            answer = self._pipeline.answer(frame, self._camera and self._camera.info)
+        response.result = result_message(answer, Belief())
+        return response
+
+    def _load_database(
+        self, request: LoadDatabase.Request, _: LoadDatabase.Response
+    ) -> LoadDatabase.Response:
+        if self._pipeline is None:
+            return LoadDatabase.Response(success=False, message=NOT_CONFIGURED)
+        path = Parameter("database", value=request.path or self._values.database)
+        outcome = self.set_parameters_atomically([path])
+        message = outcome.reason or self._describe(self._pipeline)
+        return LoadDatabase.Response(success=outcome.successful, message=message)
+
+    def _reset(self, *_: Any) -> Trigger.Response:
+        self._forget()
+        return Trigger.Response(success=True, message="the belief is cleared")

@@ -1,0 +1,83 @@
+"""Subscriptions whose messages stay in DDS until they are wanted.
+
+A message that a newer one replaces there is never copied or deserialised, and costs Python nothing.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+
+
+class Gate(ReentrantCallbackGroup):
+    """The executor serves this group's subscriptions only while it `is_open`."""
+
+    def __init__(self, is_open: bool) -> None:
+        super().__init__()
+        self.is_open = is_open
+
+    def can_execute(self, entity: Any) -> bool:
+        return self.is_open
+
+
+def take_waiting(subscription: Subscription) -> Iterator[Any]:
+    """The messages that wait behind a closed gate, oldest first."""
+    for _ in range(subscription.qos_profile.depth):
+        with subscription.handle:
+            taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
+        if taken is None:
+            return
+        yield taken[0]
+
+
+class Follower:
+    """A subscription to the newest message of a topic, with the QoS that its publishers offer.
+
+    A reliable subscriber hears nothing from a best-effort publisher, and a best-effort one loses
+    most large images. With `latched`, it also gets what was published before it came.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        message_type: type,
+        topic: str,
+        callback: Callable[..., None],
+        gate: Gate,
+        latched: bool = False,
+    ) -> None:
+        self.topic = node.resolve_topic_name(topic)
+        self.publishers = 0
+        self.subscription: Subscription | None = None
+        self._node, self._type, self._name = node, message_type, topic
+        self._callback, self._gate, self._latched = callback, gate, latched
+
+    def follow(self) -> None:
+        """Subscribe, or subscribe anew if the publishers have changed."""
+        offers = [end.qos_profile for end in self._node.get_publishers_info_by_topic(self.topic)]
+        self.publishers = len(offers)
+        wanted = QoSProfile(depth=1)
+        if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
+            wanted.reliability = ReliabilityPolicy.BEST_EFFORT
+        elif self._latched and {o.durability for o in offers} == {DurabilityPolicy.TRANSIENT_LOCAL}:
+            wanted.durability = DurabilityPolicy.TRANSIENT_LOCAL
+        if self.subscription is None or self.subscription.qos_profile != wanted:
+            self.close()
+            self.subscription = self._node.create_subscription(
+                self._type,
+                self._name,
+                self._callback,
+                wanted,
+                callback_group=self._gate,
+                # rclpy would warn of the mismatch that the next call mends.
+                event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+            )
+
+    def close(self) -> None:
+        if self.subscription is not None:
+            self._node.destroy_subscription(self.subscription)
+            self.subscription = None
