@@ -19,6 +19,8 @@ COEFFICIENT_COUNTS = {
 }
 MAX_OFF_CENTRE = 0.24  # of the image's side; a calibration for half the size is off by 0.25
 MAX_RAY_SLOPE = math.tan(math.radians(75))
+UNIT_CAMERA = {"model": "SIMPLE_PINHOLE", "width": 1, "height": 1, "params": [1.0, 0.0, 0.0]}
+"""The camera, in PoseLib's terms, whose pixels are the x and y of rays."""
 _UNDISTORTION = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
 
 

@@ -1,17 +1,168 @@
 """The camera's pose from a recognized frame."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+
+import numpy as np
 
 from buildrec_ros.arrays import Image
 from buildrec_ros.database.database import Database
+from buildrec_ros.features.image import shrink, size_of
+from buildrec_ros.geometry.anchor import Anchor
 from buildrec_ros.geometry.camera import Camera
-from buildrec_ros.recognition.result import Candidate, Location
+from buildrec_ros.geometry.errors import NoPoseError
+from buildrec_ros.geometry.relative import relative_pose
+from buildrec_ros.geometry.resection import Fix, Resection
+from buildrec_ros.geometry.sight import Sight, detect
+from buildrec_ros.geometry.transform import Transform, carry_covariance
+from buildrec_ros.recognition.mapping import map_from_lens
+from buildrec_ros.recognition.result import Candidate, Location, Pose, RelativePose
+
+FRAME_SIDE_PX = 1024
+FRAME_PIXELS = 180_000
+FRAME_FEATURES = 1000
+FIRST_VIEWS = 3
+MAX_VIEWS = 8
+MAX_CANDIDATES = 3
+CACHED_VIEWS = 10
+MAX_ERROR_M = 0.5
 
 
 class Localizer:
+    """Gives the best pose that the database allows, or the reason for giving none."""
+
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self._points = database, database.derived("points")
+        self._sight: Callable[[int], Sight] = lru_cache(CACHED_VIEWS)(partial(_sight, database))
 
     def locate(self, image: Image, camera: Camera, candidates: Sequence[Candidate]) -> Location:
         """The pose on which the candidates agree."""
-        return Location(reason="the database has no geometry")
+        if camera.size != size_of(image):
+            return Location(
+                reason=f"the calibration is for {camera.width}x{camera.height} pixels, "
+                f"but the frame has {image.shape[1]}x{image.shape[0]}"
+            )
+        if not self._database.calibrated_views:
+            return Location(reason="the database has no calibrated views")
+        image = shrink(image, FRAME_SIDE_PX)
+        camera = camera.resized(*size_of(image))
+        frame = Sight(image, camera, detect(image, camera, FRAME_PIXELS, FRAME_FEATURES))
+        if len(candidates) == 1:
+            return self._near(frame, candidates[0].view)
+        return self._agreed(frame, candidates[:MAX_CANDIDATES])
+
+    def _near(self, frame: Sight, view: int) -> Location:
+        try:
+            fix = self._fix(frame, view)
+        except NoPoseError as error:
+            return self._without_map(frame, view, error)
+        return self._location(frame, view, fix)
+
+    def _agreed(self, frame: Sight, candidates: Sequence[Candidate]) -> Location:
+        """Two buildings in view give one pose. Twins give two."""
+        names = " and ".join(candidate.landmark.id for candidate in candidates)
+        fixes, reason = {}, ""
+        for candidate in candidates:
+            try:
+                fixes[candidate.view] = self._fix(frame, candidate.view)
+            except NoPoseError as error:
+                reason = reason or str(error)
+        if not fixes:
+            return Location(reason=reason)
+        view, fix = next(iter(fixes.items()))
+        for other in (candidate.view for candidate in candidates):
+            if other in fixes:
+                agrees = fix.agrees_with(fixes[other])
+            else:
+                agrees = any(a.confirms(frame, fix.map_from_frame) for a in self._anchors([other]))
+            if not agrees:
+                return Location(reason=f"{names} do not agree on a pose")
+        return self._location(frame, view, fix)
+
+    def _fix(self, frame: Sight, view: int) -> Fix:
+        """From the best view and its partners, and if that fails from more of the landmark."""
+        if not self._database.posed_views:
+            raise NoPoseError("the database's views have no poses")
+        views = self._mapped_views(view)
+        if not views:
+            raise NoPoseError(
+                "the landmark has no 3D points: that takes two calibrated, posed views of it "
+                "from different places"
+            )
+        resection = Resection(frame)
+        self.resection = resection
+        for anchor in self._anchors(views[:FIRST_VIEWS]):
+            resection.add(anchor)
+        if views[FIRST_VIEWS:]:
+            with suppress(NoPoseError):
+                return resection.solve()
+            for anchor in self._anchors(views[FIRST_VIEWS:]):
+                resection.add(anchor)
+        return resection.solve()
+
+    def _mapped_views(self, view: int) -> list[int]:
+        """The view, its partners and theirs, then the landmark's others: those that have points."""
+        queue, mapped = [view], []
+        siblings = iter(self._siblings(view))
+        while len(mapped) < MAX_VIEWS:
+            index = queue.pop(0) if queue else next(siblings, None)
+            if index is None:
+                break
+            if index not in mapped and (row := self._points[index]):
+                mapped.append(index)
+                queue += row["partners"].tolist()
+        return mapped
+
+    def _siblings(self, view: int) -> list[int]:
+        """The view, then a few others of its landmark, those taken just before and after first."""
+        same = np.flatnonzero(self._database.labels == self._database.labels[view])
+        return same[np.argsort(np.abs(same - view), kind="stable")][: 2 * MAX_VIEWS].tolist()
+
+    def _anchors(self, views: Sequence[int]) -> list[Anchor]:
+        rows = ((i, self._points[i], map_from_lens(self._database.views[i])) for i in views)
+        return [Anchor(self._sight(i), pose, row) for i, row, pose in rows if row and pose]
+
+    def _location(self, frame: Sight, index: int, fix: Fix) -> Location:
+        view, map_frame = self._database.views[index], self._database.map_frame
+        lens_from_camera = Transform(np.eye(3), -np.array(frame.camera.lens_offset))
+        pose = fix.map_from_frame @ lens_from_camera if map_frame.metric else fix.map_from_frame
+        relative, lever_arm = None, np.zeros(3)
+        if view.map_from_camera:
+            lever_arm = pose.translation - view.map_from_camera.translation
+            moved = np.linalg.norm(lever_arm) > 3 * fix.error
+            relative = _relative(view.name, view.map_from_camera.inverse() @ pose, bool(moved))
+        if not map_frame.metric:
+            return Location(None, relative, "the database's map has no scale")
+        if fix.error > MAX_ERROR_M:
+            return Location(None, relative, f"the position is uncertain by {fix.error:.1f} m")
+        alignment = np.repeat([map_frame.alignment_error_m, map_frame.alignment_error_rad], 3)
+        covariance = fix.covariance + carry_covariance(np.diag(alignment**2), lever_arm)
+        return Location(Pose(pose, (covariance + covariance.T) / 2), relative)
+
+    def _without_map(self, frame: Sight, view: int, cause: NoPoseError) -> Location:
+        """The relative pose to the best view or, failing that, to another of the landmark."""
+        views = self._database.views
+        failure = None
+        for index in [i for i in self._siblings(view) if views[i].camera][:FIRST_VIEWS]:
+            try:
+                motion = relative_pose(self._sight(index), frame).inverse()
+            except NoPoseError as error:
+                failure = failure or error
+                continue
+            relative = _relative(views[index].name, motion, bool(motion.translation.any()))
+            return Location(None, relative, str(cause))
+        why = failure or "the landmark's views are not calibrated"
+        return Location(reason=f"{cause}; no relative pose either: {why}")
+
+
+def _sight(database: Database, index: int) -> Sight:
+    camera = database.views[index].camera
+    assert camera
+    return Sight(database.images[index], camera, database.derived("pose_features")[index])
+
+
+def _relative(name: str, view_from_camera: Transform, moved: bool) -> RelativePose:
+    shift = view_from_camera.translation
+    direction = shift / np.linalg.norm(shift) if moved else np.zeros(3)
+    return RelativePose(name, view_from_camera.quaternion, direction)

@@ -1,17 +1,36 @@
 """What pose estimation derives from the views at build time."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.container import Column
 from buildrec_ros.database.facts import View
+from buildrec_ros.geometry.sight import Sight, detect
+from buildrec_ros.geometry.stereo import DepthMap
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.recognition.parallel import map_in_order
+from buildrec_ros.recognition.partners import Partners
 
-MAPPING_VERSION = 1
+MAPPING_VERSION = 2
+VIEW_PIXELS = 400_000
+VIEW_FEATURES = 2500
+MAX_PARTNERS = 4
+CACHED_VIEWS = 24
 
 
 def pose_features(view: View, image: Image) -> Arrays:
     """The `pose_features` row of one view. Called from several threads at once."""
-    return {}
+    return detect(image, view.camera, VIEW_PIXELS, VIEW_FEATURES) if view.camera else {}
+
+
+def map_from_lens(view: View) -> Transform | None:
+    """The pose from which a calibrated view's rays start."""
+    if not (view.camera and view.map_from_camera):
+        return None
+    return view.map_from_camera @ Transform(np.eye(3), np.array(view.camera.lens_offset))
 
 
 def triangulate(
@@ -20,5 +39,32 @@ def triangulate(
     features: Column[Arrays],
     images: Column[Image] | None = None,
 ) -> Iterator[Arrays]:
-    """The `points` row of each view, in order."""
-    return ({} for _ in range(len(views)))
+    """The `points` row of each view, in order: `DepthMap.row`, and the `partners` that helped.
+
+    Each view is measured against a few others, so time is linear and few images are held.
+    """
+    poses = {index: pose for index, pose in enumerate(map(map_from_lens, views)) if pose}
+    if len(poses) < 2 or images is None:
+        return ({} for _ in range(len(views)))
+    partners = Partners(poses, labels)
+
+    @lru_cache(CACHED_VIEWS)
+    def sight(index: int) -> Sight:
+        camera = views[index].camera
+        assert camera
+        return Sight(images[index], camera, features[index])
+
+    def points(index: int) -> Arrays:
+        candidates = partners.of(index) if index in poses else []
+        if not candidates:
+            return {}
+        depths, used = DepthMap(sight(index)), []
+        for other in candidates:
+            if depths.add(sight(other), poses[other].inverse() @ poses[index]):
+                used.append(other)
+            if len(used) == MAX_PARTNERS:
+                break
+        row = depths.row()
+        return row and row | {"partners": np.array(used, np.int32)}
+
+    return map_in_order(points, range(len(views)))

@@ -1,0 +1,134 @@
+"""Finding small patches of one image in another, to a fraction of a pixel."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from buildrec_ros.arrays import Array, Image
+from buildrec_ros.features.image import to_grey
+
+RADIUS = 5
+ITERATIONS = (3, 3)  # at full size, and at half size
+MIN_CORRELATION = 0.8
+MAX_ZOOM = 3.5
+NOISE_FLOOR_PX = 0.05
+CORRELATED_PIXELS = 4  # smoothing leaves about one independent residual in this many
+
+Pyramid = tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """Patch `index[i]` lies at `xy[i]`, with the 2 x 2 `covariance_px[i]`.
+
+    `tried` holds the index of every patch that should have been in sight.
+    """
+
+    index: Array
+    xy: Array
+    covariance_px: Array
+    tried: Array
+
+
+def pyramid(image: Image) -> Pyramid:
+    """Smoothed grey values at full and at half size."""
+    grey = to_grey(image).astype(np.float32)
+    return cv2.GaussianBlur(grey, (3, 3), 0.7), cv2.pyrDown(grey)
+
+
+def track(
+    source: Pyramid, target: Pyramid, source_xy: Array, guess_xy: Array, warps: Array
+) -> Tracks:
+    """Lucas-Kanade alignment that ignores gain and offset, from guesses within about 5 pixels.
+
+    `warps[i]` is the 2 x 2 matrix that takes steps in the source to steps in the target.
+    """
+    area = determinants(warps)
+    tried = np.flatnonzero(
+        _inside(source_xy, source[0])
+        & _inside(guess_xy, target[0])
+        & (area > MAX_ZOOM**-2)
+        & (area < MAX_ZOOM**2)
+    )
+    if not len(tried):
+        return Tracks(tried, np.zeros((0, 2)), np.zeros((0, 2, 2)), tried)
+    # A patch is laid out in whichever image shows it smaller.
+    zoom = np.sqrt(np.maximum(area[tried], 1))[:, None, None]
+    source_steps, target_steps = inverses(warps[tried]) * zoom, np.eye(2) * zoom
+    xy = guess_xy[tried]
+    for level in (1, 0):
+        basis, spread = _template(source[level], source_xy[tried] / 2**level, source_steps)
+        grid = _grid(target_steps, RADIUS)
+        for _ in range(ITERATIONS[level]):
+            patch = _sample(target[level], xy / 2**level, grid)
+            response = basis @ patch[:, :, None]
+            step = -spread @ response[:, 1:] / np.maximum(response[:, :1], 1e-3)
+            xy = xy + (np.clip(step, -1.5, 1.5) * zoom)[:, :, 0] * 2**level
+    correlation = response[:, 0, 0] / (patch.std(1) * np.sqrt(patch.shape[1]) + 1e-3)
+    noise = (1 - correlation**2) * CORRELATED_PIXELS / patch.shape[1]
+    covariance = (noise[:, None, None] * spread + NOISE_FLOOR_PX**2 * np.eye(2)) * zoom**2
+    settled = np.linalg.norm(step[:, :, 0], axis=1) < 0.25
+    found = (correlation > MIN_CORRELATION) & settled & _inside(xy, target[0])
+    return Tracks(tried[found], xy[found], covariance[found], tried)
+
+
+def local_warps(source_xy: Array, target_xy: Array) -> Array:
+    """The `warps` of mostly correct matches, each from an affine fit to the matches around it."""
+    source, target = source_xy - source_xy.mean(0), target_xy - target_xy.mean(0)
+    weights = nearness(source, source, 0.3 * source.std()) ** 2
+    np.fill_diagonal(weights, 0)
+    design = np.column_stack([source, np.ones(len(source))])
+    products = (design[:, :, None] * np.column_stack([design, target])[:, None]).reshape(-1, 15)
+    trust = np.ones((len(source), 1))
+    for _ in range(3):
+        sums = (weights @ (trust * products).astype(np.float32)).reshape(-1, 3, 5)
+        affine = np.linalg.solve(sums[:, :, :3] + 1e-3 * np.eye(3), sums[:, :, 3:])
+        misfit = np.linalg.norm((design[:, None] @ affine)[:, 0] - target, axis=1, keepdims=True)
+        trust = 1 / (1 + (misfit / (2 * np.median(misfit) + 1)) ** 2) ** 2
+    return affine[:, :2].swapaxes(1, 2)
+
+
+def nearness(a: Array, b: Array, radius: float) -> Array:
+    """Weights for all pairs of points: one where they coincide, and a half at `radius`."""
+    a, b = (np.asarray(points / (radius + 1e-9), np.float32) for points in (a, b))
+    return 1 / (1 + (a[:, :1] - b[:, 0]) ** 2 + (a[:, 1:] - b[:, 1]) ** 2)
+
+
+def determinants(matrices: Array) -> Array:
+    return matrices[:, 0, 0] * matrices[:, 1, 1] - matrices[:, 0, 1] * matrices[:, 1, 0]
+
+
+def inverses(matrices: Array) -> Array:
+    """Of n x 2 x 2 matrices, many times faster than LAPACK does it."""
+    adjugates = matrices[:, ::-1, ::-1].swapaxes(1, 2) * np.array([[1, -1], [-1, 1]])
+    return adjugates / determinants(matrices)[:, None, None]
+
+
+def _template(image: Array, xy: Array, steps: Array) -> tuple[Array, Array]:
+    """Each unit patch with its two gradients, and the inverse of the gradients' Gram matrix."""
+    side = 2 * RADIUS + 3
+    wide = _sample(image, xy, _grid(steps, RADIUS + 1)).reshape(-1, side, side)
+    across, down = wide[:, 1:-1, 2:] - wide[:, 1:-1, :-2], wide[:, 2:, 1:-1] - wide[:, :-2, 1:-1]
+    basis = np.stack([wide[:, 1:-1, 1:-1], across / 2, down / 2], 1).reshape(len(xy), 3, -1)
+    basis -= basis.mean(2, keepdims=True)
+    basis /= np.linalg.norm(basis[:, :1], axis=2, keepdims=True) + 1e-3
+    patch, gradients = basis[:, :1], basis[:, 1:]
+    gradients -= (gradients @ patch.swapaxes(1, 2)) * patch
+    gram = np.einsum("nip,njp->nij", gradients, gradients).astype(float)
+    return basis, inverses(gram + 1e-4 * np.eye(2))
+
+
+def _grid(steps: Array, radius: int) -> Array:
+    """The 2 x n x p offsets of square patches whose unit steps are the columns of `steps`."""
+    square = np.mgrid[-radius : radius + 1, -radius : radius + 1][::-1].reshape(2, -1)
+    return np.ascontiguousarray(steps.swapaxes(0, 1), np.float32) @ square.astype(np.float32)
+
+
+def _sample(image: Array, xy: Array, grid: Array) -> Array:
+    x, y = grid + xy.T[:, :, None].astype(np.float32)
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _inside(xy: Array, image: Array) -> Array:
+    return ((xy >= RADIUS) & (xy < np.array(image.shape[::-1]) - RADIUS - 1)).all(1)
