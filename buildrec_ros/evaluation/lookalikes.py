@@ -19,6 +19,7 @@ RIVALS_CHECKED = 3
 MAX_RATIO = 0.85
 MAX_ERROR_PX = 4.0
 MIN_MATCHES = 20
+SAME_PLACE_M = 15.0
 POINTS_PER_LIST = 40  # the fewest from which faiss trains without a warning
 
 
@@ -36,8 +37,13 @@ def sketch(image: Image) -> Sketch:
     return Sketch(xy, np.packbits(descriptors > median, axis=1))
 
 
-def find_lookalikes(sketches: Sequence[Sketch], labels: Array) -> Iterator[tuple[int, int, int]]:
-    """Two sketches with different labels, and how many of their points fit one homography."""
+def find_lookalikes(
+    sketches: Sequence[Sketch], labels: Array, positions: Array
+) -> Iterator[tuple[int, int, int]]:
+    """Two sketches with different labels, and how many of their points fit one homography.
+
+    Views from about the same position rightly match, as on a route. An unknown position is NaN.
+    """
     codes = np.vstack([each.codes for each in sketches])
     owners = np.repeat(np.arange(len(sketches)), [len(each.codes) for each in sketches])
     if len(codes) < 2 * MIN_MATCHES:
@@ -51,7 +57,9 @@ def find_lookalikes(sketches: Sequence[Sketch], labels: Array) -> Iterator[tuple
     def rivals(view: int) -> list[tuple[int, int, int]]:
         nearest = index.search(sketches[view].codes, NEIGHBOURS)[1]
         voted = owners[nearest[nearest >= 0]]
-        others, votes = np.unique(voted[labels[voted] != labels[view]], return_counts=True)
+        is_near = np.linalg.norm(positions[voted] - positions[view], axis=1) < SAME_PLACE_M
+        is_rival = (labels[voted] != labels[view]) & ~is_near
+        others, votes = np.unique(voted[is_rival], return_counts=True)
         likeliest = others[np.argsort(-votes, kind="stable")[:RIVALS_CHECKED]].tolist()
         return [(view, other, _matches(sketches[view], sketches[other])) for other in likeliest]
 

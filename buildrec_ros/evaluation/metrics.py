@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from buildrec_ros.evaluation.recovery import judged_seconds, recovery_delays
+from buildrec_ros.evaluation.recovery import Verdict, judged_seconds, recovery_delays
 from buildrec_ros.evaluation.trials import Outcome, Trial
 from buildrec_ros.recognition.result import Status
 
@@ -58,20 +58,27 @@ class PoseMetrics:
 
 @dataclass(frozen=True)
 class Recovery:
+    """How soon a right answer came in each encounter with a landmark. `wrong` counts frames."""
+
     encounters: int
     recovered: int
     frames: Spread | None
     seconds: Spread | None
+    wrong: int
 
 
 @dataclass(frozen=True)
 class Metrics:
-    """`frames` is `known + unknown + unlabelled`. `latency_ms` has "total" and each stage."""
+    """`frames` is `known + unknown + unlabelled`. `latency_ms` has "total" and each stage.
+
+    For a recording, `recovery` has "frame" and "belief", and with true poses "seed".
+    """
 
     frames: int
     known: int
     unknown: int
     unlabelled: int
+    judged_seconds: float
     statuses: dict[str, int]
     outcomes: dict[str, int]
     top1: float | None
@@ -87,7 +94,7 @@ class Metrics:
     calibration_error: float | None
     reliability: tuple[ReliabilityBin, ...]
     pose: PoseMetrics | None
-    recovery: Recovery | None
+    recovery: dict[str, Recovery]
     latency_ms: dict[str, Spread]
 
 
@@ -98,7 +105,7 @@ def measure(trials: Sequence[Trial], threshold: float) -> Metrics:
     readable = [trial for trial in trials if trial.status is not Status.BAD_IMAGE]
     statuses = Counter(trial.status for trial in trials)
     outcomes = Counter(trial.outcome for trial in trials)
-    wrong, hours = outcomes[Outcome.WRONG_LANDMARK], judged_seconds(trials) / 3600
+    wrong, seconds = outcomes[Outcome.WRONG_LANDMARK], judged_seconds(trials)
     bins = reliability(judged)
     curve = threshold_curve(judged, sorted({*THRESHOLDS, threshold})) if judged else ()
     return Metrics(
@@ -106,6 +113,7 @@ def measure(trials: Sequence[Trial], threshold: float) -> Metrics:
         known=len(known),
         unknown=len(judged) - len(known),
         unlabelled=len(trials) - len(judged),
+        judged_seconds=seconds,
         statuses={status.value: statuses[status] for status in Status},
         outcomes={outcome.value: outcomes[outcome] for outcome in Outcome},
         top1=_mean(trial.rank == 1 for trial in known),
@@ -116,7 +124,7 @@ def measure(trials: Sequence[Trial], threshold: float) -> Metrics:
         precision=_mean(trial.rank == 1 for trial in judged if trial.accepted),
         recall=_mean(trial.accepted and trial.rank == 1 for trial in known),
         wrong_acceptances=wrong if judged else None,
-        wrong_acceptances_per_hour=_ratio(wrong, hours),
+        wrong_acceptances_per_hour=_ratio(3600 * wrong, seconds),
         threshold_curve=curve,
         calibration_error=_ratio(
             sum(b.count * abs(b.posterior - b.accuracy) for b in bins), sum(b.count for b in bins)
@@ -177,12 +185,25 @@ def _pose_metrics(trials: Sequence[Trial]) -> PoseMetrics | None:
     )
 
 
-def _recovery(trials: Sequence[Trial]) -> Recovery | None:
-    delays = recovery_delays(trials)
-    if not delays:
-        return None
-    frames, seconds = [d.frames for d in delays if d], [d.seconds for d in delays if d]
-    return Recovery(len(delays), len(frames), _spread(frames), _spread(seconds))
+def _recovery(trials: Sequence[Trial]) -> dict[str, Recovery]:
+    verdicts: dict[str, Verdict] = {
+        "frame": lambda trial: trial.answer_right,
+        "belief": lambda trial: trial.belief_right,
+    }
+    if any(trial.pose_error for trial in trials):
+        verdicts["seed"] = lambda trial: trial.seed_right
+    recovery = {}
+    for name, is_right in verdicts.items():
+        if delays := recovery_delays(trials, is_right):
+            found = [delay for delay in delays if delay]
+            recovery[name] = Recovery(
+                len(delays),
+                len(found),
+                _spread([delay.frames for delay in found]),
+                _spread([delay.seconds for delay in found]),
+                wrong=sum(is_right(t) is False for t in trials if t.truth is not None),
+            )
+    return recovery
 
 
 def _latency(trials: Sequence[Trial]) -> dict[str, Spread]:

@@ -1,15 +1,21 @@
 """Measures that need a recording's stamps."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from buildrec_ros.evaluation.trials import Outcome, Trial
+from buildrec_ros.database.facts import Photo
+from buildrec_ros.evaluation.trials import Trial
+from buildrec_ros.recognition.agreement import Agreement, Fix
+from buildrec_ros.recognition.belief import BeliefFilter
+from buildrec_ros.recognition.result import Recognition, Status
 
 PAUSE_S = 60.0
 JUMP_M = 5.0
 JUMP_SPEED_M_S = 30.0
+
+Verdict = Callable[[Trial], bool | None]
 
 
 @dataclass(frozen=True)
@@ -20,14 +26,43 @@ class Delay:
     seconds: float
 
 
+class Follower:
+    """Runs the node's belief over a recording, and a relocalization from each encounter's start."""
+
+    def __init__(self, threshold: float, new_agreement: Callable[[], Agreement]) -> None:
+        self._belief = BeliefFilter(threshold)
+        self._new_agreement, self._agreement = new_agreement, new_agreement()
+        self._last: Trial | None = None
+
+    def __call__(self, photo: Photo, answer: Recognition, trial: Trial) -> Trial:
+        """The trial with the verdicts on the belief and the seed."""
+        if trial.stamp_ns is None:
+            return trial
+        image = None if answer.status is Status.BAD_IMAGE else photo.load()
+        believed = self._belief.update(answer, image, trial.stamp_ns).landmark_id
+        if trial.truth is None:
+            return trial
+        if trial.truth and not (self._last and _continues(self._last, trial)):
+            self._agreement = self._new_agreement()
+        self._last, pose, error = trial, answer.pose, trial.pose_error
+        seeds = pose and self._agreement.add(
+            Fix(trial.stamp_ns, pose.map_from_camera, pose.covariance)
+        )
+        return replace(
+            trial,
+            belief_right=believed in trial.truth if believed else None,
+            seed_right=not error.wrong if seeds and error else None,
+        )
+
+
 def judged_seconds(trials: Sequence[Trial]) -> float:
     """How long the recording ran with ground truth, without pauses and steps back of the clock."""
     return sum(_step_s(a, b) or 0.0 for a, b in pairwise(trials) if b.truth is not None)
 
 
-def recovery_delays(trials: Sequence[Trial]) -> list[Delay | None]:
+def recovery_delays(trials: Sequence[Trial], is_right: Verdict) -> list[Delay | None]:
     """One for each encounter with a landmark; None if it passed without a right answer."""
-    return [_delay(encounter) for encounter in _encounters(trials)]
+    return [_delay(encounter, is_right) for encounter in _encounters(trials)]
 
 
 def _encounters(trials: Sequence[Trial]) -> Iterator[list[Trial]]:
@@ -55,11 +90,11 @@ def _continues(before: Trial, after: Trial) -> bool:
     return True
 
 
-def _delay(encounter: Sequence[Trial]) -> Delay | None:
+def _delay(encounter: Sequence[Trial], is_right: Verdict) -> Delay | None:
     seconds = 0.0
     for index, trial in enumerate(encounter):
         seconds += _step_s(encounter[max(index - 1, 0)], trial) or 0.0
-        if trial.outcome is Outcome.RIGHT:
+        if is_right(trial):
             return Delay(index + 1, seconds)
     return None
 

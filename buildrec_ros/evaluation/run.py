@@ -1,6 +1,6 @@
 """Running a recognizer over queries with ground truth."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any
@@ -8,17 +8,20 @@ from typing import Any
 from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.metrics import Metrics, measure
+from buildrec_ros.evaluation.recovery import Follower
 from buildrec_ros.evaluation.trials import Judge, Tolerance, Trial
+from buildrec_ros.recognition.agreement import Agreement
 from buildrec_ros.recognition.recognizer import Recognizer
-from buildrec_ros.recognition.result import Recognition
+from buildrec_ros.recognition.result import Recognition, Status
 
 Observer = Callable[[Photo, Recognition, Trial], object]
+EXAMPLES = 3
 DEFAULT_TOLERANCE = Tolerance()
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`notes` say what of the ground truth was missing or could not be used."""
+    """`notes` say what of the frames or their ground truth could not be used."""
 
     metrics: Metrics
     trials: Sequence[Trial]
@@ -35,6 +38,7 @@ def evaluate(
     queries: Source,
     observers: Sequence[Observer] = (),
     tolerance: Tolerance = DEFAULT_TOLERANCE,
+    new_agreement: Callable[[], Agreement] = Agreement,
 ) -> Evaluation:
     """Answer and judge each query in turn. Only observers see its pixels and matches."""
     database = recognizer.database
@@ -43,29 +47,50 @@ def evaluate(
     else:
         conflict = "the database has no poses"
     judge = Judge(database, tolerance, use_poses=not conflict)
-    trials, labels, has_poses, by_pose = [], set(), False, 0
+    follow = Follower(recognizer.threshold, new_agreement)
+    trials, gaps = [], _Gaps()
     for query in queries.photos:
         photo = replace(query, load=cache(query.load))
         answer = recognizer.recognize_photo(photo)
-        trial = judge(photo, answer)
-        for observe in observers:
+        trial = follow(photo, answer, judge(photo, answer))
+        for observe in (gaps, *observers):
             observe(photo, answer, trial)
         trials.append(trial)
-        labels.add(photo.landmark or "")
-        has_poses |= photo.map_from_camera is not None
-        by_pose += photo.landmark is None and trial.truth is not None
     if not trials:
         raise InputError("there are no queries to evaluate")
     metrics = measure(trials, recognizer.threshold)
+    return Evaluation(metrics, trials, tolerance, tuple(gaps.notes(metrics, conflict)))
 
-    notes = []
-    if has_poses and conflict:
-        notes.append(f"The true poses were not used: {conflict}.")
-    if by_pose:
-        notes.append(f"Frames with no label that were judged by their true pose: {by_pose}.")
-    if absent := sorted(labels - {""} - {landmark.id for landmark in database.landmarks}):
-        examples = ", ".join(absent[:3]) + (f" and {len(absent) - 3} more" if absent[3:] else "")
-        notes.append(f"Labels that are not in the database count as unknown: {examples}.")
-    if metrics.unlabelled == metrics.frames:
-        notes.append("No frame has ground truth, so no answer could be judged.")
-    return Evaluation(metrics, trials, tolerance, tuple(notes))
+
+class _Gaps:
+    """An observer of what limits the figures' meaning."""
+
+    def __init__(self) -> None:
+        self._unreadable: list[str] = []
+        self._absent_labels: set[str] = set()
+        self._has_poses, self._judged_by_pose, self._pose_reason = False, 0, ""
+
+    def __call__(self, photo: Photo, answer: Recognition, trial: Trial) -> None:
+        if answer.status is Status.BAD_IMAGE and len(self._unreadable) < EXAMPLES:
+            self._unreadable.append(f"Could not read {photo.name}: {answer.reason}.")
+        if photo.landmark and not trial.truth:
+            self._absent_labels.add(photo.landmark)
+        if trial.accepted and not answer.pose:
+            self._pose_reason = answer.pose_reason
+        self._has_poses |= photo.map_from_camera is not None
+        self._judged_by_pose += photo.landmark is None and trial.truth is not None
+
+    def notes(self, metrics: Metrics, conflict: str) -> Iterator[str]:
+        yield from self._unreadable
+        if self._has_poses and conflict:
+            yield f"The true poses were not used: {conflict}."
+        if metrics.pose and not metrics.pose.published and self._pose_reason:
+            yield f"No pose was published: {self._pose_reason}."
+        if self._judged_by_pose:
+            yield f"Frames judged by their true pose for want of a label: {self._judged_by_pose}."
+        if absent := sorted(self._absent_labels):
+            examples = ", ".join(absent[:EXAMPLES])
+            examples += f" and {len(absent) - EXAMPLES} more" if absent[EXAMPLES:] else ""
+            yield f"Labels that are not in the database count as unknown: {examples}."
+        if metrics.unlabelled == metrics.frames:
+            yield "No frame has a label or a usable true pose, so no answer could be judged."

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+MAX_LABEL_COLUMN = 40
+
 
 def printable(text: str) -> str:
     """The text on one line, without the control characters that terminals obey and XML refuses."""
@@ -21,7 +23,9 @@ def counted(count: int, noun: str) -> str:
 
 def table(sections: Mapping[str, Sequence[tuple[str, str]]]) -> str:
     """Headings, each over its labels and their aligned values."""
-    width = max(len(label) for rows in sections.values() for label, _ in rows)
+    width = min(
+        MAX_LABEL_COLUMN, max(len(label) for rows in sections.values() for label, _ in rows)
+    )
     lines = []
     for heading, rows in sections.items():
         lines += [heading, *(f"  {label:<{width}}  {value}" for label, value in rows)]

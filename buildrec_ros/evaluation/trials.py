@@ -64,7 +64,8 @@ class Trial:
 
     `truth` holds the landmarks that are a right answer: none for a frame that shows no landmark of
     the database. It is None without ground truth. `rank` counts from 1 to the first right
-    candidate.
+    candidate. `belief_right` says whether the belief over time named a right landmark, and
+    `seed_right` whether a right pose would have seeded a localizer; None if there was none.
     """
 
     name: str
@@ -79,12 +80,19 @@ class Trial:
     position: tuple[float, ...] | None = None
     true_position: tuple[float, ...] | None = None
     pose_error: PoseError | None = None
+    belief_right: bool | None = None
+    seed_right: bool | None = None
     time_ms: float = 0.0
     stage_ms: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def accepted(self) -> bool:
         return self.status is Status.RECOGNIZED
+
+    @property
+    def answer_right(self) -> bool | None:
+        """Whether the frame alone was accepted rightly; None if it was not accepted."""
+        return self.outcome is Outcome.RIGHT if self.accepted else None
 
     @property
     def outcome(self) -> Outcome:
@@ -113,7 +121,8 @@ class Judge:
 
     def __call__(self, photo: Photo, answer: Recognition) -> Trial:
         true_pose = photo.map_from_camera if self._places else None
-        error = answer.pose and true_pose and pose_error(answer.pose, true_pose, self._tolerance)
+        pose = answer.pose
+        error = pose_error(pose, true_pose, self._tolerance) if pose and true_pose else None
         ranked = [candidate.landmark.id for candidate in answer.candidates]
         truth: tuple[str, ...] | None = None
         if photo.landmark is not None:
@@ -134,8 +143,8 @@ class Judge:
             shortlisted=not right.isdisjoint(answer.shortlist),
             shortlist_length=len(answer.shortlist),
             stamp_ns=photo.stamp_ns,
-            position=answer.pose and tuple(answer.pose.map_from_camera.translation.tolist()),
-            true_position=true_pose and tuple(true_pose.translation.tolist()),
+            position=tuple(pose.map_from_camera.translation.tolist()) if pose else None,
+            true_position=tuple(true_pose.translation.tolist()) if true_pose else None,
             pose_error=error,
             time_ms=answer.time_ms,
             stage_ms=answer.stage_ms,

@@ -8,7 +8,7 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
-from buildrec_ros.arrays import Image
+from buildrec_ros.arrays import Array, Image
 from buildrec_ros.database.database import Database
 from buildrec_ros.evaluation.lookalikes import Sketch, find_lookalikes, sketch
 from buildrec_ros.features.image import resize, to_grey
@@ -19,7 +19,6 @@ VIEWS_PER_LANDMARK = 4
 DARK_LEVEL = 64
 BLURRED_SHARE = 0.3
 FEW_FEATURES = 100
-SAME_PLACE_M = 15.0
 
 Item = TypeVar("Item")
 Sample = dict[int, list[int]]  # views by label
@@ -73,7 +72,8 @@ def find_weaknesses(
                 Weakness(database.landmarks[label].id, kind, database.views[v].name, faults[v][1])
                 for kind, v in example.items()
             ]
-    pairs = find_lookalikes(sketches, database.labels[views])
+    positions = np.array([_position_m(database, view) for view in views])
+    pairs = find_lookalikes(sketches, database.labels[views], positions)
     return weaknesses + _confusable(database, ((views[a], views[b], n) for a, b, n in pairs))
 
 
@@ -103,16 +103,19 @@ def _confusable(database: Database, pairs: Iterable[tuple[int, int, int]]) -> li
     for first, second, matches in sorted(pairs, key=lambda pair: -pair[2]):
         ours, theirs = (database.views[view] for view in sorted((first, second)))
         detail = f"{matches} features match {theirs.name} of {theirs.landmark}"
-        if ours.map_from_camera and theirs.map_from_camera and database.map_frame.metric:
-            metres = ours.map_from_camera.distance_to(theirs.map_from_camera)[0]
-            if metres < SAME_PLACE_M:  # neighbours on a route rightly see the same walls
-                continue
+        metres = np.linalg.norm(_position_m(database, first) - _position_m(database, second))
+        if np.isfinite(metres):
             detail += f", taken {metres:.0f} m away"
         found.setdefault(
             frozenset((ours.landmark, theirs.landmark)),
             Weakness(ours.landmark, "confusable", ours.name, detail, theirs.landmark),
         )
     return list(found.values())
+
+
+def _position_m(database: Database, view: int) -> Array:
+    pose = database.views[view].map_from_camera
+    return pose.translation if pose and database.map_frame.metric else np.full(3, np.nan)
 
 
 def _spread(items: Sequence[Item], count: int) -> list[Item]:

@@ -1,0 +1,87 @@
+"""`buildrec evaluate`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from functools import partial
+from pathlib import Path
+
+from buildrec_ros.cli import inputs
+from buildrec_ros.cli.bag_options import add_output_arguments, result_outputs
+from buildrec_ros.database.facts import Photo
+from buildrec_ros.errors import InputError
+from buildrec_ros.evaluation.gallery import Gallery
+from buildrec_ros.evaluation.run import Evaluation, evaluate
+from buildrec_ros.evaluation.summary import sections, verdict
+from buildrec_ros.evaluation.text import printable, table
+from buildrec_ros.evaluation.trials import Tolerance, Trial
+from buildrec_ros.recognition.agreement import Agreement
+from buildrec_ros.recognition.result import Recognition, Status
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    inputs.add_recognizer_arguments(parser)
+    parser.add_argument(
+        "--report", type=Path, metavar="F.html", help="write a page with plots and the failures"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object, not a table")
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        nargs=2,
+        default=(Tolerance.position_m, Tolerance.rotation_deg),
+        metavar=("METRES", "DEGREES"),
+        help="a pose further from the truth is wrong (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--max-speed",
+        type=float,
+        metavar="M/S",
+        help="the robot's top speed, for telling whether poses agree (default: the node's)",
+    )
+    inputs.add_query_arguments(parser)
+    add_output_arguments(parser)
+
+
+def run(args: Namespace) -> int:
+    tolerance = Tolerance(*args.tolerance)
+    if args.max_speed is not None and not args.max_speed > 0:
+        raise InputError(f"--max-speed must be positive, not {args.max_speed:g}")
+    if args.report:
+        _check_report_path(args.report)
+    recognizer, queries = inputs.recognizer(args), inputs.queries(args)
+    gallery = Gallery(recognizer.database)
+    with (
+        result_outputs(args, recognizer.database) as record,
+        inputs.progress_bar(queries) as bar,
+    ):
+
+        def observe(photo: Photo, answer: Recognition, trial: Trial) -> None:
+            record(photo, answer)
+            if args.report:
+                gallery(photo, answer, trial)
+            bar.update()
+
+        speed = {"max_speed_mps": args.max_speed} if args.max_speed else {}
+        new_agreement = partial(Agreement, **speed)
+        evaluation = evaluate(recognizer, queries, [observe], tolerance, new_agreement)
+    print(json.dumps(evaluation.to_json()) if args.json else _as_text(evaluation))
+    if args.report:
+        from buildrec_ros.evaluation.report import render_report  # Matplotlib is slow to import
+
+        title = Path(args.queries).resolve().name
+        page = render_report(evaluation, gallery, recognizer.database, title)
+        args.report.write_text(page, encoding="utf-8")
+    return inputs.EXIT_SKIPPED if evaluation.metrics.statuses[Status.BAD_IMAGE.value] else 0
+
+
+def _check_report_path(path: Path) -> None:
+    """A slip must cost neither a file of another kind nor a long run."""
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"--report takes the name of an .html file, not {path}")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def _as_text(evaluation: Evaluation) -> str:
+    notes = map(printable, evaluation.notes)
+    return "\n".join([table(sections(evaluation)), "", *notes, verdict(evaluation.metrics)])
