@@ -14,7 +14,7 @@ from buildrec_ros.geometry.depth import smooth_part
 from buildrec_ros.geometry.patches import determinants, inverses
 from buildrec_ros.geometry.transform import Transform
 
-ITERATIONS = 6
+ITERATIONS = 5
 OUTLIER_SIGMAS = 4.0
 MEDIAN_CHI2 = 1.386  # of two degrees of freedom
 # The two numbers that `python -m benchmarks.pose` checks.

@@ -9,7 +9,7 @@ from buildrec_ros.geometry.patches import Tracks
 from buildrec_ros.geometry.sight import Sight
 from buildrec_ros.geometry.transform import Transform
 
-MAX_TRACKS = 300
+MAX_TRACKS = 160
 MIN_TRACKS = 25
 MIN_TRACKED_SHARE = 0.2
 MIN_UNMAPPED = 12
@@ -62,8 +62,8 @@ class Anchor:
         tolerance = UNMAPPED_TOLERANCE_PX / frame.camera.focal_px
         fits = fitting(self.sight.rays[theirs], frame.rays[ours], frame_from_view, tolerance)
         ours, theirs = ours[fits], theirs[fits]
-        unmapped = np.isnan(self.points[theirs, 0])
-        if unmapped.sum() < MIN_UNMAPPED:
+        unmapped = np.flatnonzero(np.isnan(self.points[theirs, 0]))[:MAX_TRACKS]
+        if len(unmapped) < MIN_UNMAPPED:
             return []
         tracks = self.sight.sharpen(theirs, frame, frame.xy[ours], unmapped)
         features = theirs[unmapped][tracks.index]

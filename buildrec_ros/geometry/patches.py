@@ -9,13 +9,14 @@ from buildrec_ros.arrays import Array, Image
 from buildrec_ros.features.image import to_grey
 
 RADIUS = 5
-ITERATIONS = (3, 3)  # at full size, and at half size
+LEVELS = 4
+ITERATIONS = (3, 2)  # at full size, and at half size
 MIN_CORRELATION = 0.8
-MAX_ZOOM = 3.5
+MAX_ZOOM = 5.0
 NOISE_FLOOR_PX = 0.05
 CORRELATED_PIXELS = 4  # smoothing leaves about one independent residual in this many
 
-Pyramid = tuple[Array, Array]
+Pyramid = list[Array]
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,11 @@ class Tracks:
 
 
 def pyramid(image: Image) -> Pyramid:
-    """Smoothed grey values at full and at half size."""
-    grey = to_grey(image).astype(np.float32)
-    return cv2.GaussianBlur(grey, (3, 3), 0.7), cv2.pyrDown(grey)
+    """Smoothed grey values, halved from level to level."""
+    levels = [to_grey(image).astype(np.float32)]
+    while len(levels) < LEVELS:
+        levels.append(cv2.pyrDown(levels[-1]))
+    return [cv2.GaussianBlur(levels[0], (3, 3), 0.7), *levels[1:]]
 
 
 def track(
@@ -56,15 +59,15 @@ def track(
     # A patch is laid out in whichever image shows it smaller.
     zoom = np.sqrt(np.maximum(area[tried], 1))[:, None, None]
     source_steps, target_steps = inverses(warps[tried]) * zoom, np.eye(2) * zoom
-    xy = guess_xy[tried]
-    for level in (1, 0):
-        basis, spread = _template(source[level], source_xy[tried] / 2**level, source_steps)
-        grid = _grid(target_steps, RADIUS)
-        for _ in range(ITERATIONS[level]):
-            patch = _sample(target[level], xy / 2**level, grid)
+    origins, xy = source_xy[tried], guess_xy[tried]
+    for stride in (2, 1):
+        basis, spread = _template(_Patches(source, stride * source_steps, RADIUS + 1).at(origins))
+        patches = _Patches(target, stride * target_steps, RADIUS)
+        for _ in range(ITERATIONS[stride - 1]):
+            patch = patches.at(xy)
             response = basis @ patch[:, :, None]
             step = -spread @ response[:, 1:] / np.maximum(response[:, :1], 1e-3)
-            xy = xy + (np.clip(step, -1.5, 1.5) * zoom)[:, :, 0] * 2**level
+            xy = xy + (np.clip(step, -1.5, 1.5) * zoom)[:, :, 0] * stride
     correlation = response[:, 0, 0] / (patch.std(1) * np.sqrt(patch.shape[1]) + 1e-3)
     noise = (1 - correlation**2) * CORRELATED_PIXELS / patch.shape[1]
     covariance = (noise[:, None, None] * spread + NOISE_FLOOR_PX**2 * np.eye(2)) * zoom**2
@@ -105,12 +108,12 @@ def inverses(matrices: Array) -> Array:
     return adjugates / determinants(matrices)[:, None, None]
 
 
-def _template(image: Array, xy: Array, steps: Array) -> tuple[Array, Array]:
+def _template(samples: Array) -> tuple[Array, Array]:
     """Each unit patch with its two gradients, and the inverse of the gradients' Gram matrix."""
     side = 2 * RADIUS + 3
-    wide = _sample(image, xy, _grid(steps, RADIUS + 1)).reshape(-1, side, side)
+    wide = samples.reshape(-1, side, side)
     across, down = wide[:, 1:-1, 2:] - wide[:, 1:-1, :-2], wide[:, 2:, 1:-1] - wide[:, :-2, 1:-1]
-    basis = np.stack([wide[:, 1:-1, 1:-1], across / 2, down / 2], 1).reshape(len(xy), 3, -1)
+    basis = np.stack([wide[:, 1:-1, 1:-1], across / 2, down / 2], 1).reshape(len(wide), 3, -1)
     basis -= basis.mean(2, keepdims=True)
     basis /= np.linalg.norm(basis[:, :1], axis=2, keepdims=True) + 1e-3
     patch, gradients = basis[:, :1], basis[:, 1:]
@@ -119,15 +122,19 @@ def _template(image: Array, xy: Array, steps: Array) -> tuple[Array, Array]:
     return basis, inverses(gram + 1e-4 * np.eye(2))
 
 
-def _grid(steps: Array, radius: int) -> Array:
-    """The 2 x n x p offsets of square patches whose unit steps are the columns of `steps`."""
-    square = np.mgrid[-radius : radius + 1, -radius : radius + 1][::-1].reshape(2, -1)
-    return np.ascontiguousarray(steps.swapaxes(0, 1), np.float32) @ square.astype(np.float32)
+class _Patches:
+    """Square patches whose unit steps are the columns of `steps`, from the level that suits them."""
 
+    def __init__(self, levels: Pyramid, steps: Array, radius: int) -> None:
+        level = int(np.clip(np.log2(np.median(determinants(steps))) / 2 + 0.25, 0, LEVELS - 1))
+        self._image, self._scale = levels[level], 0.5**level
+        square = np.mgrid[-radius : radius + 1, -radius : radius + 1][::-1].reshape(2, -1)
+        by_axis = np.ascontiguousarray(self._scale * steps.swapaxes(0, 1), np.float32)
+        self._offsets = by_axis @ square.astype(np.float32)
 
-def _sample(image: Array, xy: Array, grid: Array) -> Array:
-    x, y = grid + xy.T[:, :, None].astype(np.float32)
-    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    def at(self, xy: Array) -> Array:
+        x, y = self._offsets + (self._scale * xy.T[:, :, None]).astype(np.float32)
+        return cv2.remap(self._image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _inside(xy: Array, image: Array) -> Array:

@@ -18,6 +18,8 @@ MIN_RIVAL_FEATURES = 6
 CLEAR_LEAD = 3.0
 DISTINCT_RATIO = 0.7
 MIN_DISTINCT = 4
+SURE_DISTINCT = 15
+SURE_SHARE = 0.5
 RIVAL_TRACKS = 0.7
 SAME_PLACE = 0.03  # of the distance to the points
 
@@ -29,6 +31,7 @@ class Fix:
     map_from_frame: Transform
     covariance: Array
     range: float
+    beyond_doubt: bool
 
     @property
     def error(self) -> float:
@@ -61,16 +64,11 @@ class _Trial:
 
 
 class Resection:
-    """Gathers the matches of one frame, view by view."""
+    """The matches of one frame with a few views, of which the first resembles it most."""
 
-    def __init__(self, frame: Sight) -> None:
-        self._frame = frame
-        self._anchors: list[Anchor] = []
-        self._matches: list[tuple[Array, Array, Array]] = []
-
-    def add(self, anchor: Anchor) -> None:
-        self._anchors.append(anchor)
-        self._matches.append(self._frame.match(anchor.sight))
+    def __init__(self, frame: Sight, anchors: Sequence[Anchor]) -> None:
+        self._frame, self._anchors = frame, anchors
+        self._matches = [frame.match(anchor.sight) for anchor in anchors]
 
     def solve(self) -> Fix:
         """The pose, unless another one explains the frame about as well."""
@@ -100,7 +98,8 @@ class Resection:
             raise NoPoseError("only repeated features match, so the pose could be a bay off")
         drift = float(np.sqrt(np.mean([anchor.drift_rad**2 for anchor in self._anchors])))
         self.debug += (trial.solution, drift)
-        return Fix(pose, trial.solution.covariance(drift), best.range)
+        sure = len(contenders) == 1 and best.distinct >= SURE_DISTINCT and trial.share > SURE_SHARE
+        return Fix(pose, trial.solution.covariance(drift), best.range, sure)
 
     def _propose(self) -> list[_Proposal]:
         """The pose that most matches agree on, then the best ones for the matches left over."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -20,13 +20,31 @@ from buildrec_ros.recognition.mapping import map_from_lens
 from buildrec_ros.recognition.result import Candidate, Location, Pose, RelativePose
 
 FRAME_SIDE_PX = 1024
-FRAME_PIXELS = 180_000
-FRAME_FEATURES = 1000
 FIRST_VIEWS = 3
-MAX_VIEWS = 8
+MAX_VIEWS = 6
 MAX_CANDIDATES = 3
 CACHED_VIEWS = 10
 MAX_ERROR_M = 0.5
+
+
+class _Frame:
+    """A quick look settles most frames. The close look costs four times as much."""
+
+    def __init__(self, image: Image, camera: Camera) -> None:
+        self._image = shrink(image, FRAME_SIDE_PX)
+        self.camera = camera.resized(*size_of(self._image))
+
+    @cached_property
+    def quick(self) -> Sight:
+        return self._look(75_000, 450)
+
+    @cached_property
+    def close(self) -> Sight:
+        return self._look(350_000, 2000)
+
+    def _look(self, pixel_count: int, feature_count: int) -> Sight:
+        features = detect(self._image, self.camera, pixel_count, feature_count)
+        return Sight(self._image, self.camera, features)
 
 
 class Localizer:
@@ -45,21 +63,19 @@ class Localizer:
             )
         if not self._database.calibrated_views:
             return Location(reason="the database has no calibrated views")
-        image = shrink(image, FRAME_SIDE_PX)
-        camera = camera.resized(*size_of(image))
-        frame = Sight(image, camera, detect(image, camera, FRAME_PIXELS, FRAME_FEATURES))
+        frame = _Frame(image, camera)
         if len(candidates) == 1:
             return self._near(frame, candidates[0].view)
         return self._agreed(frame, candidates[:MAX_CANDIDATES])
 
-    def _near(self, frame: Sight, view: int) -> Location:
+    def _near(self, frame: _Frame, view: int) -> Location:
         try:
             fix = self._fix(frame, view)
         except NoPoseError as error:
             return self._without_map(frame, view, error)
         return self._location(frame, view, fix)
 
-    def _agreed(self, frame: Sight, candidates: Sequence[Candidate]) -> Location:
+    def _agreed(self, frame: _Frame, candidates: Sequence[Candidate]) -> Location:
         """Two buildings in view give one pose. Twins give two."""
         names = " and ".join(candidate.landmark.id for candidate in candidates)
         fixes, reason = {}, ""
@@ -75,12 +91,12 @@ class Localizer:
             if other in fixes:
                 agrees = fix.agrees_with(fixes[other])
             else:
-                agrees = any(a.confirms(frame, fix.map_from_frame) for a in self._anchors([other]))
+                agrees = any(a.confirms(frame.quick, fix.map_from_frame) for a in self._anchors([other]))
             if not agrees:
                 return Location(reason=f"{names} do not agree on a pose")
         return self._location(frame, view, fix)
 
-    def _fix(self, frame: Sight, view: int) -> Fix:
+    def _fix(self, frame: _Frame, view: int) -> Fix:
         """From the best view and its partners, and if that fails from more of the landmark."""
         if not self._database.posed_views:
             raise NoPoseError("the database's views have no poses")
@@ -90,16 +106,13 @@ class Localizer:
                 "the landmark has no 3D points: that takes two calibrated, posed views of it "
                 "from different places"
             )
-        resection = Resection(frame)
-        self.resection = resection
-        for anchor in self._anchors(views[:FIRST_VIEWS]):
-            resection.add(anchor)
-        if views[FIRST_VIEWS:]:
-            with suppress(NoPoseError):
-                return resection.solve()
-            for anchor in self._anchors(views[FIRST_VIEWS:]):
-                resection.add(anchor)
-        return resection.solve()
+        with suppress(NoPoseError):
+            self.resection = Resection(frame.quick, self._anchors(views[:FIRST_VIEWS]))
+            fix = self.resection.solve()
+            if fix.beyond_doubt:
+                return fix
+        self.resection = Resection(frame.close, self._anchors(views))
+        return self.resection.solve()
 
     def _mapped_views(self, view: int) -> list[int]:
         """The view, its partners and theirs, then the landmark's others: those that have points."""
@@ -123,7 +136,7 @@ class Localizer:
         rows = ((i, self._points[i], map_from_lens(self._database.views[i])) for i in views)
         return [Anchor(self._sight(i), pose, row) for i, row, pose in rows if row and pose]
 
-    def _location(self, frame: Sight, index: int, fix: Fix) -> Location:
+    def _location(self, frame: _Frame, index: int, fix: Fix) -> Location:
         view, map_frame = self._database.views[index], self._database.map_frame
         lens_from_camera = Transform(np.eye(3), -np.array(frame.camera.lens_offset))
         pose = fix.map_from_frame @ lens_from_camera if map_frame.metric else fix.map_from_frame
@@ -140,13 +153,13 @@ class Localizer:
         covariance = fix.covariance + carry_covariance(np.diag(alignment**2), lever_arm)
         return Location(Pose(pose, (covariance + covariance.T) / 2), relative)
 
-    def _without_map(self, frame: Sight, view: int, cause: NoPoseError) -> Location:
+    def _without_map(self, frame: _Frame, view: int, cause: NoPoseError) -> Location:
         """The relative pose to the best view or, failing that, to another of the landmark."""
         views = self._database.views
         failure = None
         for index in [i for i in self._siblings(view) if views[i].camera][:FIRST_VIEWS]:
             try:
-                motion = relative_pose(self._sight(index), frame).inverse()
+                motion = relative_pose(self._sight(index), frame.close).inverse()
             except NoPoseError as error:
                 failure = failure or error
                 continue

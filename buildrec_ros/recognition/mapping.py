@@ -37,14 +37,14 @@ def triangulate(
     views: Column[View],
     labels: Array,
     features: Column[Arrays],
-    images: Column[Image] | None = None,
+    images: Column[Image],
 ) -> Iterator[Arrays]:
     """The `points` row of each view, in order: `DepthMap.row`, and the `partners` that helped.
 
     Each view is measured against a few others, so time is linear and few images are held.
     """
     poses = {index: pose for index, pose in enumerate(map(map_from_lens, views)) if pose}
-    if len(poses) < 2 or images is None:
+    if len(poses) < 2:
         return ({} for _ in range(len(views)))
     partners = Partners(poses, labels)
 
