@@ -1,0 +1,106 @@
+"""The default method's description of an image."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.resources import files
+
+import cv2
+import numpy as np
+
+from buildrec_ros.arrays import Array, Arrays, Image
+from buildrec_ros.features.image import resize, size_of, to_bgr, to_grey
+from buildrec_ros.features.keypoints import find_blobs, pyramid
+from buildrec_ros.features.patches import cut_patches, gradient_histograms
+from buildrec_ros.features.roll import estimate_roll
+
+WORKING_AREA_PX = 512 * 384
+MAX_SIDE_PX = 1024
+FEATURE_COUNT = 1000
+THUMBNAIL_LEVEL = 4
+QUANTUM = 1 / 256  # of a stored descriptor's entries
+
+
+@dataclass(frozen=True)
+class LocalFeatures:
+    """Points, strongest first, in an image of `size`, and two small copies of that image.
+
+    `descriptors` are unit vectors. `thumbnail` is grey, and `chroma` holds Cr and Cb.
+    """
+
+    size: tuple[int, int]
+    roll: float
+    xy: Array
+    levels: Array
+    descriptors: Array
+    thumbnail: Image
+    chroma: Image
+
+    @cached_property
+    def upright_xy(self) -> Array:
+        """Complex positions from the image's centre, with the roll taken out."""
+        centred = self.xy - np.array(self.size, np.float32) / 2
+        return centred.view(np.complex64)[:, 0] * np.complex64(np.exp(-1j * self.roll))
+
+    def to_arrays(self) -> Arrays:
+        return {
+            "size": np.array(self.size),
+            "roll": np.array([self.roll]),
+            "xy": self.xy.astype(np.float16),
+            "levels": self.levels,
+            "descriptors": np.rint(self.descriptors / QUANTUM).clip(-127, 127).astype(np.int8),
+            "thumbnail": self.thumbnail,
+            "chroma": self.chroma,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "LocalFeatures":
+        return cls(
+            tuple(arrays["size"].tolist()),
+            float(arrays["roll"][0]),
+            arrays["xy"].astype(np.float32),
+            arrays["levels"],
+            arrays["descriptors"].astype(np.float32) * QUANTUM,
+            arrays["thumbnail"],
+            arrays["chroma"],
+        )
+
+
+def local_features(image: Image) -> LocalFeatures:
+    """Describe an image of any size at one working resolution."""
+    small = working_copy(image)
+    levels = equalized_pyramid(small)
+    roll = estimate_roll(levels[2])
+    shares, level_of = find_blobs(levels, FEATURE_COUNT)
+    histograms = gradient_histograms(cut_patches(levels, shares, level_of, roll))
+    thumbnail = levels[THUMBNAIL_LEVEL].astype(np.uint8)
+    colours = cv2.resize(small, size_of(thumbnail))
+    colours = cv2.cvtColor(cv2.pyrDown(to_bgr(colours)), cv2.COLOR_BGR2YCrCb)
+    xy = shares * np.array(size_of(small), np.float32) - 0.5
+    return LocalFeatures(
+        size_of(small), roll, xy, level_of, _whiten(histograms), thumbnail, colours[..., 1:].copy()
+    )
+
+
+def working_copy(image: Image) -> Image:
+    """The image at the working resolution."""
+    width, height = size_of(image)
+    side = max(width, height) * (WORKING_AREA_PX / (width * height)) ** 0.5
+    return resize(image, min(round(side), MAX_SIDE_PX))
+
+
+def equalized_pyramid(image: Image) -> list[Array]:
+    """The pyramid of the image, with shadows and night lifted to a common contrast."""
+    return pyramid(cv2.createCLAHE(3.0, (4, 4)).apply(to_grey(image)))
+
+
+def _whiten(histograms: Array) -> Array:
+    mean, projection = _whitening()
+    whitened = (histograms - mean) @ projection
+    return whitened / np.sqrt(np.einsum("ij,ij->i", whitened, whitened))[:, None]
+
+
+@cache
+def _whitening() -> tuple[Array, Array]:
+    """The mean and the projection to 64 dimensions that benchmarks/fit_whitening.py fits."""
+    with (files("buildrec_ros") / "data/whitening.npz").open("rb") as file, np.load(file) as saved:
+        return saved["mean"], saved["projection"]

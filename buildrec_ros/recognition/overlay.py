@@ -1,0 +1,63 @@
+"""Laying a frame over a view, to see whether all of it agrees and not just the matches."""
+
+import cv2
+import numpy as np
+
+from buildrec_ros.arrays import Array, Image
+from buildrec_ros.features.image import size_of
+from buildrec_ros.features.local import LocalFeatures
+
+MIN_OVERLAP_PX = 200
+
+
+def overlay_agreement(
+    frame: LocalFeatures, view: LocalFeatures, view_from_frame: Array
+) -> tuple[float, float]:
+    """The correlation of the edges, and of the colours, where the two overlap.
+
+    Edges count by their orientation alone, so a wall lit at night agrees with itself by day.
+    """
+    warped, seen = _warp(frame.thumbnail, frame, view.thumbnail, view, view_from_frame)
+    colours, coloured = _warp(frame.chroma, frame, view.chroma, view, view_from_frame)
+    if np.count_nonzero(seen) < MIN_OVERLAP_PX:
+        return 0.0, 0.0
+    return (
+        _correlation(_edges(warped), _edges(view.thumbnail), seen, 1e-4),
+        _correlation(colours.astype(np.float32), view.chroma.astype(np.float32), coloured, 4.0),
+    )
+
+
+def _warp(
+    source: Image, frame: LocalFeatures, target: Image, view: LocalFeatures, homography: Array
+) -> tuple[Image, Image]:
+    """A small copy of the frame as the view's small copy would show it, and where it does."""
+    mapping = _scaling(view.size, size_of(target)) @ homography
+    mapping = mapping @ _scaling(size_of(source), frame.size)
+    inside = np.pad(np.ones(np.subtract(source.shape[:2], 4).clip(0), np.uint8), 2)
+    return (
+        cv2.warpPerspective(source, mapping, size_of(target), borderMode=cv2.BORDER_REPLICATE),
+        cv2.warpPerspective(inside, mapping, size_of(target), flags=cv2.INTER_NEAREST),
+    )
+
+
+def _scaling(old: tuple[int, int], new: tuple[int, int]) -> Array:
+    x, y = new[0] / old[0], new[1] / old[1]
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+def _edges(grey: Image) -> Array:
+    """Each pixel's gradient with its angle doubled, less what its surroundings have in common."""
+    dx, dy = cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)
+    xx, yy = dx * dx, dy * dy
+    weight = 1 / (xx + yy + 2500)
+    field = cv2.merge([(xx - yy) * weight, 2 * dx * dy * weight])
+    return cv2.GaussianBlur(field, (5, 5), 1.0) - cv2.blur(field, (13, 13))
+
+
+def _correlation(first: Array, second: Array, mask: Image, noise: float) -> float:
+    """Of two-channel images under a mask. It tends to 0 as their variance falls to `noise`."""
+    (mean_a, spread_a), (mean_b, spread_b) = (cv2.meanStdDev(x, mask=mask) for x in (first, second))
+    covariance = sum(cv2.mean(first * second, mask)) - (mean_a * mean_b).sum()
+    return float(
+        covariance / np.sqrt(((spread_a**2).sum() + noise) * ((spread_b**2).sum() + noise))
+    )
