@@ -58,8 +58,12 @@ def drive(
 
 
 def kidnap(
-    street: Street, building: Building, rng: np.random.Generator, frames: int, step_m: float = 0.3
+    street: Street,
+    building: Building,
+    rng: np.random.Generator,
+    frames: int,
+    start_ns: int = START_NS,
 ) -> Iterator[Shot]:
     """Put the robot down anywhere before a building, in any light, and let it drive on."""
     x = building.x + rng.uniform(0, building.size_m[0]) - 3  # the camera looks 3 m ahead
-    return drive(street, x, frames, step_m, Light.random(rng), int(rng.integers(2**31)))
+    return drive(street, x, frames, 0.3, Light.random(rng), int(rng.integers(2**31)), start_ns)

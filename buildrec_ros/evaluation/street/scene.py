@@ -56,10 +56,13 @@ class Building:
         (width, height), x, y = self.size_m, self.x, self.y
         return np.array([*product((x, x + width), (y - PROJECTION_M, y + DEPTH_M), (0, height))])
 
+    def facade(self) -> Image:
+        return paint_facade(self.bays, self.floors, self.design, self.shops, self.px_per_m)
+
     @cached_property
     def blocks(self) -> list[tuple[float, list[Face]]]:
         """The left, middle and right parts: the x of each one's middle, and its walls."""
-        texture = paint_facade(self.bays, self.floors, self.design, self.shops, self.px_per_m)
+        texture = self.facade()
         plaster, down = np.median(texture[::8, ::8], (0, 1)), -self.size_m[1] * Z
         columns, blocks = texture.shape[1], []
         edges = [round(bay * columns / self.bays) for bay in (0, 2, self.bays - 1, self.bays)]

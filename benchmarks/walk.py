@@ -1,0 +1,83 @@
+"""The belief against single frames, on a real path that is walked again with jumps.
+
+The database is day_right, cut into places of a few frames. An answer is right if the frame lies
+within three frames of the place it names, which is how well the walks are aligned.
+"""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.datasets import percent, print_table, walk_photos
+from buildrec_ros.arrays import Image
+from buildrec_ros.database.facts import Source
+from buildrec_ros.recognition.belief import BeliefFilter
+from buildrec_ros.recognition.building import build_database
+from buildrec_ros.recognition.recognizer import Recognizer
+from buildrec_ros.recognition.result import Recognition
+
+TOLERANCE_FRAMES = 3
+JUMPS = 100
+PERIOD_NS = 10**9
+MAPS = ((5, 100), (10, 100), (5, 60))  # frames in a place, and frames mapped
+
+
+def route(length: int) -> list[int]:
+    """Stretches of 5 to 15 frames, each from a random start."""
+    rng = np.random.default_rng(0)
+    stretches = zip(rng.integers(length, size=JUMPS), rng.integers(5, 16, JUMPS), strict=True)
+    return [i for start, count in stretches for i in range(start, min(start + count, length))]
+
+
+def mapped(place_frames: int, mapped_frames: int, folder: str) -> Recognizer:
+    """Each place is named by its first frame."""
+    photos = [
+        replace(photo, landmark=str(i - i % place_frames))
+        for i, photo in enumerate(walk_photos("day_right")[:mapped_frames])
+    ]
+    path = Path(folder, f"{place_frames}_{mapped_frames}.db")
+    build_database(Source(photos), path)
+    return Recognizer(path)
+
+
+def compare(
+    images: Sequence[Image], results: Sequence[Recognition], threshold: float, place_frames: int
+) -> list[object]:
+    """The share of frames named rightly and the number named wrongly: alone, then by the belief."""
+    frames, belief = route(len(images)), BeliefFilter(threshold)
+    alone = [landmark.id if (landmark := results[i].landmark) else "" for i in frames]
+    together = [
+        belief.update(results[i], images[i], step * PERIOD_NS).landmark_id
+        for step, i in enumerate(frames)
+    ]
+    row: list[object] = [len(frames)]
+    for names in (alone, together):
+        offsets = np.array([i - int(name) for i, name in zip(frames, names, strict=True) if name])
+        right = (offsets >= -TOLERANCE_FRAMES) & (offsets < place_frames + TOLERANCE_FRAMES)
+        row += [percent(right.sum() / len(frames)), np.sum(~right)]
+    return row
+
+
+def rows() -> Iterator[list[object]]:
+    with tempfile.TemporaryDirectory() as folder:
+        for place_frames, mapped_frames in MAPS:
+            recognizer = mapped(place_frames, mapped_frames, folder)
+            for walk in ("day_left", "night_right"):
+                images = [photo.load() for photo in walk_photos(walk)]
+                results = [recognizer.recognize(image) for image in images]
+                scores = compare(images, results, recognizer.threshold, place_frames)
+                yield [walk, place_frames, mapped_frames, *scores]
+
+
+if __name__ == "__main__":
+    print_table(
+        [
+            *("Replay", "Frames in a place", "Frames mapped", "Frames replayed"),
+            *("Single frames: right", "wrong", "Belief: right", "wrong"),
+        ],
+        rows(),
+        f"The belief on walk, with {JUMPS} jumps",
+    )

@@ -1,0 +1,53 @@
+"""`buildrec replay`: play a bag into the live node."""
+
+import argparse
+
+from buildrec_ros.errors import InputError
+from buildrec_ros.evaluation.text import counted
+from buildrec_ros.ros.installation import require_ros
+from buildrec_ros.sources.bag import Bag
+
+RATES = (0.001, 1000)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("bag", help="a ROS 2 or ROS 1 bag")
+    add("--image-topic", default="", metavar="TOPIC", help="the camera, if there are several")
+    add("--camera-info-topic", default="", metavar="TOPIC", help="its calibration")
+    add("--also", nargs="+", default=[], metavar="TOPIC", help="more topics to publish")
+    add("--namespace", default="", help="the node's namespace")
+    add("--loop", action="store_true", help="start again at the end")
+    add(
+        "--wait",
+        type=float,
+        default=15.0,
+        metavar="SECONDS",
+        help="how long to wait for a subscriber before playing (default: %(default)g)",
+    )
+    pace = parser.add_mutually_exclusive_group().add_argument
+    pace("--rate", type=float, default=1.0, help="times the recorded speed (default: %(default)g)")
+    pace("--every-frame", action="store_true", help="wait for the node's answer to each frame")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not RATES[0] <= args.rate <= RATES[1]:
+        raise InputError(f"--rate must be from {RATES[0]} to {RATES[1]}, not {args.rate:g}")
+    if not args.wait >= 0:
+        raise InputError(f"--wait must be 0 or more, not {args.wait:g}")
+    with Bag(args.bag) as bag:
+        require_ros()
+        from buildrec_ros.ros.replay import Playback, replay
+
+        playback = Playback(
+            image_topic=args.image_topic,
+            camera_info_topic=args.camera_info_topic,
+            also=args.also,
+            namespace=args.namespace,
+            rate=args.rate,
+            every_frame=args.every_frame,
+            loop=args.loop,
+            wait_s=args.wait,
+        )
+        print(f"Played {counted(replay(bag, playback), 'frame')}")
+    return 0

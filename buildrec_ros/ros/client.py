@@ -1,0 +1,58 @@
+"""A plain node for the commands that talk to the recognizer."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import rclpy
+from builtin_interfaces.msg import Time
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from rosgraph_msgs.msg import Clock
+
+POLL_S = 0.02
+
+
+def to_stamp(time_ns: int) -> Time:
+    return Time(sec=time_ns // 10**9, nanosec=time_ns % 10**9)
+
+
+class Client:
+    """Owns the simulated clock. Callbacks run only inside `wait`, on the caller's thread."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.clock = node.create_publisher(Clock, "/clock", 10)
+        self._executor = SingleThreadedExecutor(context=node.context)
+        self._executor.add_node(node)
+
+    def set_time(self, time_ns: int) -> None:
+        self.clock.publish(Clock(clock=to_stamp(time_ns)))
+
+    def wait(self, done: Callable[[], object], timeout_s: float) -> bool:
+        """Whether `done` came true in time."""
+        deadline = time.monotonic() + timeout_s
+        while not done():
+            if (left_s := deadline - time.monotonic()) <= 0:
+                return False
+            self._executor.spin_once(min(left_s, POLL_S))
+        return True
+
+    def pause(self, seconds: float) -> None:
+        self.wait(lambda: False, seconds)
+
+
+@contextmanager
+def connected(name: str, namespace: str = "", ros_args: Sequence[str] = ()) -> Iterator[Client]:
+    """A client in a context of its own. Ctrl-C stays Python's KeyboardInterrupt."""
+    context = rclpy.Context()
+    rclpy.init(
+        args=["--ros-args", *ros_args],
+        context=context,
+        signal_handler_options=SignalHandlerOptions.NO,
+    )
+    try:
+        yield Client(Node(name, namespace=namespace, context=context))
+    finally:
+        context.shutdown()

@@ -1,0 +1,135 @@
+"""A simulated robot that shows the rendered street to the real node, over real topics."""
+
+import array
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from geometry_msgs.msg import Pose, PoseWithCovarianceStamped
+from rclpy.action import ActionClient
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header
+
+from buildrec_ros.action import Relocalize
+from buildrec_ros.errors import BuildrecError
+from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, CAMERA, Shot
+from buildrec_ros.evaluation.street.story import Answer, Recovery, Seed
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.msg import RecognizedBuilding
+from buildrec_ros.ros.client import Client, connected, to_stamp
+from buildrec_ros.ros.loopback import loopback_environment
+from buildrec_ros.sources.drive_writer import CAMERA_FRAME, image_fields, info_fields
+from buildrec_ros.sources.frames import stamp_ns
+
+PATIENCE_S = 120.0
+SETTLE_S = 0.3
+
+
+@contextmanager
+def robot_with_node(database: Path) -> Iterator["Robot"]:
+    """Start the node in a second process, and stop it afterwards.
+
+    Both stay on loopback and in a namespace of their own, so no real localizer hears a seed.
+    """
+    os.environ.update(loopback_environment())
+    namespace = f"/buildrec_demo_{os.getpid()}"
+    remaps = ["-r", f"__ns:={namespace}", "-r", f"/clock:={namespace}/clock"]
+    mounting = [*BASE_FROM_CAMERA.translation.tolist(), *BASE_FROM_CAMERA.quaternion.tolist()]
+    command = [sys.executable, "-m", "buildrec_ros.ros.main", "--ros-args", *remaps]
+    parameters = {"database": str(database), "camera_mounting": mounting, "use_sim_time": True}
+    for name, value in parameters.items():
+        command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]  # JSON is YAML
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, stdout=log, stderr=log) as process,
+    ):
+        try:
+            with connected("robot", ros_args=remaps) as client:
+                yield Robot(client, process, log)
+        finally:
+            process.terminate()
+
+
+class Robot:
+    """Sends each frame when the last one is answered, so a slow machine gives the same answers."""
+
+    def __init__(self, client: Client, process: "subprocess.Popen[bytes]", log: IO[str]) -> None:
+        self._client, self._process, self._log = client, process, log
+        node = client.node
+        self._results: list[RecognizedBuilding] = []
+        self._seeds: list[PoseWithCovarianceStamped] = []
+        self._images = node.create_publisher(Image, "image", 1)
+        info = node.create_publisher(CameraInfo, "camera_info", 1)
+        node.create_subscription(RecognizedBuilding, "landmark", self._results.append, 10)
+        node.create_subscription(PoseWithCovarianceStamped, "initialpose", self._seeds.append, 10)
+        self._action = ActionClient(node, Relocalize, "recognizer/relocalize")
+        self._expect(
+            lambda: (
+                all(each.get_subscription_count() for each in (self._images, info, client.clock))
+                and self._action.server_is_ready()
+            ),
+            "start",
+        )
+        client.pause(SETTLE_S)
+        info.publish(CameraInfo(header=Header(frame_id=CAMERA_FRAME), **info_fields(CAMERA)))
+        client.pause(SETTLE_S)
+
+    def show(self, shot: Shot) -> Answer:
+        """Publish a frame at its own time, and wait for the node's answer."""
+        time_ns = shot.photo.stamp_ns or 0
+        self._client.set_time(time_ns)
+        fields = image_fields(shot.photo.load())
+        fields["data"] = array.array("B", fields["data"].tobytes())
+        header = Header(stamp=to_stamp(time_ns), frame_id=CAMERA_FRAME)
+        self._images.publish(Image(header=header, **fields))
+        self._expect(lambda: self._results, "answer a frame")
+        result = self._results.pop()
+        return Answer(
+            shot,
+            result.status,
+            result.landmark_id,
+            result.posterior,
+            tuple(each.landmark_id for each in result.candidates if each.verified),
+            _transform(result.base_pose.pose) if result.has_base_pose else None,
+        )
+
+    def relocalize(self, shots: Iterable[Shot], timeout_s: float) -> Recovery:
+        """Call the action, show all the frames, and gather what comes on `initialpose`."""
+        feedback: list[Relocalize.Feedback] = []
+        sent = self._action.send_goal_async(Relocalize.Goal(timeout_s=timeout_s), feedback.append)
+        self._expect(sent.done, "accept the goal")
+        outcome = sent.result().get_result_async()
+        self._client.wait(lambda: feedback, SETTLE_S)
+        answers = [self.show(shot) for shot in shots]
+        self._expect(outcome.done, "end the action")
+        result = outcome.result().result
+        self._expect(lambda: self._seeds or not result.success, "publish its seed")
+        stamps, seeds = [answer.shot.photo.stamp_ns for answer in answers], []
+        while self._seeds:
+            message = self._seeds.pop(0)
+            index, pose = (
+                stamps.index(stamp_ns(message.header.stamp)),
+                _transform(message.pose.pose),
+            )
+            seeds.append(
+                Seed(index + 1, pose, *pose.distance_to(answers[index].shot.map_from_base))
+            )
+        return Recovery(answers, seeds, result.message)
+
+    def _expect(self, done: Callable[[], object], what: str) -> None:
+        self._client.wait(lambda: done() or self._process.poll() is not None, PATIENCE_S)
+        if not done():
+            self._log.seek(0)
+            last_words = self._log.read().strip().rpartition("\n")[2]
+            raise BuildrecError(f"the node did not {what}; it last said: {last_words or 'nothing'}")
+
+
+def _transform(pose: Pose) -> Transform:
+    p, q = pose.position, pose.orientation
+    return Transform.from_pose((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))

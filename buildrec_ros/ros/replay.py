@@ -1,0 +1,140 @@
+"""Publishing a bag's camera and transforms with simulated time."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+
+from rclpy.exceptions import NameValidationException
+from rclpy.publisher import Publisher
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from buildrec_ros.errors import InputError
+from buildrec_ros.msg import RecognizedBuilding
+from buildrec_ros.ros.client import POLL_S, Client, connected
+from buildrec_ros.sources.bag import TF_MESSAGE, Bag, Record
+from buildrec_ros.sources.bag_topics import COMPRESSED_IMAGE, find_camera, named_topic, topics_of
+
+ANSWER_TIMEOUT_S = 10.0
+SETTLE_S = 0.5
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Playback:
+    """The options of `buildrec replay`."""
+
+    image_topic: str
+    camera_info_topic: str
+    also: Sequence[str]
+    namespace: str
+    rate: float
+    every_frame: bool
+    loop: bool
+    wait_s: float
+
+
+def replay(bag: Bag, playback: Playback) -> int:
+    """Play the bag and return the number of frames published."""
+    try:
+        with connected("buildrec_replay", playback.namespace) as client:
+            player = _Player(client, bag, playback)
+            player.wait_for_subscriber()
+            frames = player.play()
+            while playback.loop:
+                frames += player.play()
+            client.pause(SETTLE_S)  # a reliable writer's last samples die with it
+            return frames
+    except NameValidationException as error:
+        raise InputError(" ".join(str(error).split()).rstrip(" ^")) from None
+
+
+class _Player:
+    """Publishes the camera under its recorded names and under the node's default ones.
+
+    Other topics are left out unless asked for: a robot's bag may hold commands that would drive it.
+    """
+
+    def __init__(self, client: Client, bag: Bag, playback: Playback) -> None:
+        self._client, self._bag, self._playback = client, bag, playback
+        self._image, self._info = find_camera(bag, playback.image_topic, playback.camera_info_topic)
+        compressed = bag.topics[self._image].type == COMPRESSED_IMAGE
+        aliases = {self._image: ["image/compressed" if compressed else "image"]}
+        if self._info:
+            aliases[self._info] = ["camera_info"]
+        every_type = {topic.type for topic in bag.topics.values()}
+        extra = [named_topic(bag, name, every_type, "messages") for name in playback.also]
+        topics = {*aliases, *topics_of(bag, [TF_MESSAGE]), *extra} - {"/clock"}
+        self._publishers = {
+            topic: publishers
+            for topic in sorted(topics)
+            if (publishers := self._advertise(topic, aliases.get(topic, [])))
+        }
+        self._answers: list[RecognizedBuilding] = []
+        if playback.every_frame:
+            client.node.create_subscription(
+                RecognizedBuilding, "landmark", self._answers.append, 10
+            )
+
+    def wait_for_subscriber(self) -> None:
+        cameras = self._publishers[self._image]
+        if not self._client.wait(
+            lambda: any(each.get_subscription_count() for each in cameras), self._playback.wait_s
+        ):
+            names = " or ".join(each.topic_name for each in cameras)
+            if self._playback.every_frame:
+                raise InputError(f"nobody subscribes to {names}: start the node first")
+            log.warning("nobody subscribes to %s; playing all the same", names)
+        self._client.pause(SETTLE_S)
+
+    def play(self) -> int:
+        """Once through the bag."""
+        first_ns = next(self._bag.records(self._publishers), Record("", "", 0, b"")).time_ns
+        self._client.set_time(first_ns)
+        # A calibration that was recorded just after the first frame is that frame's too.
+        if self._info and (info := next(self._bag.records([self._info]), None)):
+            self._publish(info)
+            self._client.pause(5 * POLL_S)
+        frames, started = 0, time.monotonic()
+        ns_per_s = 1e9 * self._playback.rate
+        for record in self._bag.records(self._publishers):
+            while not self._playback.every_frame:
+                now_ns = first_ns + int((time.monotonic() - started) * ns_per_s)
+                if now_ns >= record.time_ns:
+                    break
+                self._client.set_time(now_ns)
+                time.sleep(min(POLL_S, (record.time_ns - now_ns) / ns_per_s))
+            self._client.set_time(record.time_ns)
+            self._answers.clear()
+            if self._publish(record) and record.topic == self._image:
+                frames += 1
+                if self._playback.every_frame and not self._client.wait(
+                    lambda: self._answers, ANSWER_TIMEOUT_S
+                ):
+                    log.warning("the node did not answer frame %d", frames)
+        return frames
+
+    def _publish(self, record: Record) -> bool:
+        try:
+            data = bytes(self._bag.cdr(record))
+        except InputError as error:
+            log.warning("%s", error)
+            return False
+        for publisher in self._publishers[record.topic]:
+            publisher.publish(data)
+        return True
+
+    def _advertise(self, topic: str, aliases: Sequence[str]) -> list[Publisher]:
+        kind, node = self._bag.topics[topic].type, self._client.node
+        module, _, name = kind.replace("/", ".").rpartition(".")
+        try:
+            message_type = getattr(import_module(module), name)
+        except (ImportError, AttributeError):
+            log.warning("%s is left out, since %s is not installed", topic, kind)
+            return []
+        qos = QoSProfile(depth=10)
+        if topic.endswith("tf_static"):
+            qos = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        names = {node.resolve_topic_name(each) for each in ("/" + topic.lstrip("/"), *aliases)}
+        return [node.create_publisher(message_type, each, qos) for each in sorted(names)]
