@@ -28,7 +28,6 @@ def add_reference_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--landmark", default="", metavar="ID", help="label every photograph so")
     _add_calibration(parser)
-    _add_frame(parser)
     model = parser.add_argument_group("COLMAP models")
     model.add_argument("--images", type=Path, metavar="FOLDER", help="the model's photographs")
     model.add_argument(
@@ -52,7 +51,6 @@ def add_query_arguments(parser: ArgumentParser) -> None:
         "queries", help="a CSV manifest, a folder of <landmark>/ folders, ZuBuD's queries or a bag"
     )
     _add_calibration(parser)
-    _add_frame(parser)
     add_bag_arguments(parser, "queries")
 
 
@@ -79,13 +77,10 @@ def add_recognizer_arguments(parser: ArgumentParser) -> None:
 
 
 def source_options(args: Namespace) -> SourceOptions:
-    given = {
-        key: vars(args)[key]
-        for key in ("landmark", "frame_id", "images", "positions")
-        if key in args
-    }
-    camera = args.calibration and read_calibration(args.calibration, args.rectified)
-    return SourceOptions(camera, bag=bag_options(args), **given)
+    bag = bag_options(args)
+    camera = args.calibration and read_calibration(args.calibration, bag.rectified)
+    given = {key: vars(args)[key] for key in ("landmark", "images", "positions") if key in args}
+    return SourceOptions(camera, frame_id=bag.map_frame, bag=bag, **given)
 
 
 def frames(args: Namespace) -> Source:
@@ -117,13 +112,4 @@ def progress_bar(source: Source, shown: bool = True) -> "tqdm[Any]":
 def _add_calibration(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--calibration", type=Path, metavar="YAML", help="the camera's ROS calibration file"
-    )
-    parser.add_argument(
-        "--rectified", action="store_true", help="the images are rectified, as on image_rect"
-    )
-
-
-def _add_frame(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--frame-id", default="", metavar="FRAME", help="the frame of a file's poses (default: map)"
     )

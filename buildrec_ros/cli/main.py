@@ -1,11 +1,14 @@
 """Finds the command, runs it, and turns the user's errors into one line."""
 
 import argparse
+import io
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from buildrec_ros.errors import BuildrecError
 
@@ -29,6 +32,8 @@ EXIT_BROKEN_PIPE = 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="buildrec: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = _parse(sys.argv[1:] if argv is None else argv)
         status: int = args.run(args)
@@ -39,9 +44,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_BROKEN_PIPE
-    except (BuildrecError, OSError) as error:
-        print(f"buildrec: {error}", file=sys.stderr)
+    except (BuildrecError, OSError, MemoryError) as error:
+        reason = "out of memory" if isinstance(error, MemoryError) else error
+        print(f"buildrec: {reason}", file=sys.stderr)
         return EXIT_ERROR
+
+
+def _import_command(name: str) -> ModuleType:
+    # Extension modules turn Ctrl-C during their import into other errors, and there is nothing
+    # to clean up yet, so it simply ends the process.
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        return import_module(f"buildrec_ros.cli.{name}")
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -52,7 +70,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name in argv[:1]:  # importing only this one keeps start-up short
-            module = import_module(f"buildrec_ros.cli.{name}")
+            module = _import_command(name)
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser.parse_args(argv)

@@ -41,8 +41,7 @@ def build_database(
 ) -> Summary:
     """Write a new database. `progress` is called after each photograph."""
     _check_replaceable(Path(path))
-    if (source.count or 0) > MAX_VIEWS:
-        raise InputError(f"{source.count:,} photographs are past the limit of {MAX_VIEWS:,} views")
+    _check_count(source.count or 0)
     with replacing(Path(path)) as file:
         writer = DatabaseWriter(file, method, options or {})
         skipped = _add_photos(writer, source.photos, progress)
@@ -56,6 +55,7 @@ def add_views(
     """Add a source's photographs. One that the database already holds is left out."""
     with replacing(Path(path)) as file:
         old = Database(path)
+        _check_count(len(old.views) + (source.count or 0))
         writer = DatabaseWriter(file, old.method, old.options)
         writer.copy(old, range(len(old.views)))
         posed_before = writer.posed_count
@@ -131,6 +131,11 @@ def _summary(
     return Summary(
         writer.landmark_count, writer.view_count, writer.posed_count, frame, added, skipped
     )
+
+
+def _check_count(views: int) -> None:
+    if views > MAX_VIEWS:
+        raise InputError(f"{views:,} photographs are past the limit of {MAX_VIEWS:,} views")
 
 
 def _check_replaceable(path: Path) -> None:

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from buildrec_ros.arrays import Array
 from buildrec_ros.errors import InputError
-from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.geometry.transform import Similarity, Transform
 
 UP_ERROR_RAD = np.radians(10)  # of the direction that the way cameras are held suggests
 MAX_ERROR_RAD = np.radians(15)
@@ -21,14 +21,9 @@ MIN_CAMERAS = 3
 class Alignment:
     """A similarity from the model to the map, and the standard deviations of what it places."""
 
-    scale: float
-    rigid: Transform
+    map_from_model: Similarity
     error_m: float
     error_rad: float
-
-    def place(self, model_from_camera: Transform) -> Transform:
-        scaled = Transform(model_from_camera.rotation, self.scale * model_from_camera.translation)
-        return self.rigid @ scaled
 
 
 def align(
@@ -60,6 +55,11 @@ def align(
         raise InputError(
             "the positions lie too close together for their error, or do not fit the model "
             f"(they miss it by {np.median(misses):.2f} m)"
+        )
+    # A mirrored set of positions on the ground fits just as well, from below.
+    if (alignment.map_from_model.rigid.rotation @ up)[2] < -0.5:
+        raise InputError(
+            "the cameras come out upside down: z must point up, and x, y be as east, north"
         )
     return alignment
 
@@ -93,6 +93,5 @@ def _fit(
     levers = np.vstack([scale * turned / sigma, [0, 0, 1 / UP_ERROR_RAD]])
     information = np.sum(levers**2) * np.eye(3) - levers.T @ levers
     error_rad = float(max(np.linalg.eigvalsh(information)[0], 1e-12) ** -0.5)
-    rigid = Transform(rotation, map_mean - scale * rotation @ model_mean)
-    misses = np.linalg.norm(rigid.apply(scale * centres) - positions, axis=1)
-    return Alignment(scale, rigid, sigma, error_rad), misses
+    fit = Similarity(scale, Transform(rotation, map_mean - scale * rotation @ model_mean))
+    return Alignment(fit, sigma, error_rad), np.linalg.norm(fit.apply(centres) - positions, axis=1)

@@ -1,6 +1,7 @@
 """Calibration files: camera_calibration's YAML, or a CameraInfo message as YAML or JSON."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -27,13 +28,24 @@ ROI = ("x_offset", "y_offset", "width", "height")
 MODEL_ALIASES = {"fisheye": "equidistant"}  # as older releases of camera_calibration write it
 
 
+class _Loader(yaml.BaseLoader):
+    """Leaves every value as text, passes over tags such as !!opencv-matrix, and refuses a key
+    that is given twice, of which PyYAML would silently take the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            twice = Counter(key.value for key, _ in node.value).most_common(1)[0][0]
+            raise InputError(f"{twice} appears twice")
+        return mapping
+
+
 def read_calibration(path: str | PathLike[str], rectified: bool = False) -> Camera:
     """The calibration of the raw images, or of the rectified ones."""
     # OpenCV starts its files with a directive that is not YAML, and YAML allows no tabs.
     text = read_text(Path(path), MAX_CALIBRATION_BYTES).removeprefix("%YAML:1.0").expandtabs(2)
     try:
-        # This loader leaves every value as text, and passes over tags such as !!opencv-matrix.
-        document = next(yaml.load_all(text, yaml.BaseLoader), None)
+        document = next(yaml.load_all(text, _Loader), None)
         return Camera.from_info(_camera_info(_fields(document)), rectified)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
@@ -43,7 +55,7 @@ def read_calibration(path: str | PathLike[str], rectified: bool = False) -> Came
 
 def _camera_info(fields: Mapping[str, Any]) -> SimpleNamespace:
     roi, model = _fields(fields.get("roi")), fields.get("distortion_model", "")
-    k, d = _numbers(fields, "k", 9), _numbers(fields, "d", default=[])
+    k, d = _numbers(fields, "k", 9), _numbers(fields, "d")
     if not isinstance(model, str):
         raise InputError("distortion_model is not a name")
     if k[6:] != [0, 0, 1] and any(k):

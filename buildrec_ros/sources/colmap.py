@@ -13,10 +13,11 @@ from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.sources.alignment import Alignment, align
 from buildrec_ros.sources.colmap_model import read_model
+from buildrec_ros.sources.exif import Header
 from buildrec_ros.sources.folders import clean_name
 from buildrec_ros.sources.geodesy import Origin, east_north_up
 from buildrec_ros.sources.manifests import image_name, note_landmark, read_position
-from buildrec_ros.sources.photos import Header, open_photo, read_header
+from buildrec_ros.sources.photos import open_photo, read_header
 from buildrec_ros.sources.tables import Row, Table
 
 SURVEY_ERROR_M = 0.01
@@ -80,7 +81,7 @@ def read_colmap(
         name, pose = clean_name(shot.name), shot.model_from_camera
         label = clean_name(rows[name].text("landmark")) if name in rows else ""
         label = label or (name.split("/")[0] if "/" in name else site)
-        placed = alignment.place(pose) if alignment else pose
+        placed = alignment.map_from_model.apply_to_pose(pose) if alignment else pose
         return open_photo(folder / shot.name, name, label, shot.camera, placed)
 
     return Source(map(photo, shots), len(shots), landmarks, frame)

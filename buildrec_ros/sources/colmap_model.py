@@ -1,9 +1,10 @@
 """The cameras and poses in a COLMAP model's files."""
 
+import math
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
@@ -20,42 +21,70 @@ LENSES = {
         ("equidistant", 4),
     ),
 }
+CAMERA_BYTES, IMAGE_BYTES, POINT_BYTES = 24, 64, 24  # the fixed part of each binary record
+MAX_NAME_BYTES = 4096
 
 ModelImage = tuple[str, Camera, Transform]
 
 
 def read_model(model: Path) -> list[ModelImage]:
     """The name, camera and pose of each registered image, by name."""
-    import pycolmap
-
+    suffix = ".bin" if (model / "cameras.bin").exists() else ".txt"
     try:
-        reconstruction = pycolmap.Reconstruction(model)
+        reconstruction = _without_points(model, suffix)
+        if suffix == ".bin":
+            _check_cameras(model / "cameras.bin", reconstruction.cameras.values())
         images = [_image(each) for each in reconstruction.images.values() if each.has_pose]
-    except (ValueError, RuntimeError, IndexError, InputError, MemoryError) as error:
-        raise InputError(f"cannot read the COLMAP model {model}: {error}") from None
+    except (ValueError, RuntimeError, IndexError, InputError) as error:
+        raise InputError(f"cannot read the COLMAP model {model}: {str(error).strip()}") from None
     if not images:
         raise InputError(f"the COLMAP model {model} has no registered image")
     return sorted(images, key=lambda image: image[0])
 
 
+def _without_points(model: Path, suffix: str) -> Any:
+    """The points are most of a model, and the database triangulates its own."""
+    import pycolmap
+
+    if suffix == ".bin":
+        _check_images(model / "images.bin")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in (f"cameras{suffix}", f"images{suffix}"):
+            Path(folder, name).symlink_to((model / name).resolve())
+        Path(folder, f"points3D{suffix}").write_bytes(bytes(8) if suffix == ".bin" else b"")
+        return pycolmap.Reconstruction(folder)
+
+
+# pycolmap reads on past the end of a binary file, so these two check that the records fill it.
+def _check_images(path: Path) -> None:
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        count, end = int.from_bytes(file.read(8), "little"), 8
+        while count and end < size:
+            file.seek(end + IMAGE_BYTES)
+            name, _, rest = file.read(MAX_NAME_BYTES).partition(b"\0")
+            end += IMAGE_BYTES + len(name) + 9 + POINT_BYTES * int.from_bytes(rest[:8], "little")
+            count -= 1
+    if count or end != size:
+        raise InputError("images.bin is cut short or damaged")
+
+
+def _check_cameras(path: Path, cameras: Iterable[Any]) -> None:
+    if path.stat().st_size != 8 + sum(CAMERA_BYTES + camera.params.nbytes for camera in cameras):
+        raise InputError("cameras.bin is cut short or damaged")
+
+
 def _image(image: Any) -> ModelImage:
-    matrix = image.cam_from_world().inverse().matrix()
-    if (
-        not np.allclose(matrix[:, :3] @ matrix[:, :3].T, np.eye(3), atol=0.02)
-        or not np.isfinite(matrix).all()
-    ):
-        raise ValueError(f"the pose of {image.name} is not a rigid transform")
-    pose = image.cam_from_world().inverse()
-    return (
-        image.name,
-        _camera(image.camera),
-        Transform.from_pose(pose.translation, pose.rotation.quat),
-    )
+    pose = image.cam_from_world()
+    position, quaternion = pose.translation, pose.rotation.quat
+    if not (math.hypot(*position) < 1e12 and abs(math.hypot(*quaternion) - 1) < 0.01):
+        raise InputError(f"the pose of {image.name} is not a rigid transform")
+    return image.name, _camera(image.camera), Transform.from_pose(position, quaternion).inverse()
 
 
 def _camera(camera: Any) -> Camera:
     if camera.model_name not in LENSES:
-        raise ValueError(
+        raise InputError(
             f"ROS has nothing like its camera model {camera.model_name}: "
             "run colmap image_undistorter first"
         )

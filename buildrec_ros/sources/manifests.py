@@ -56,7 +56,7 @@ def read_pose(row: Row) -> Transform | None:
 def read_position(row: Row, *columns: str) -> tuple[float, float, float] | None:
     values = row.numbers(*columns)
     if values and max(map(abs, values)) > MAX_COORDINATE_M:
-        raise row.error(f"the position {values} is not in metres on this planet")
+        raise row.error(f"the position {values} is past the limit of {MAX_COORDINATE_M:g} m")
     return (values[0], values[1], values[2]) if values else None
 
 

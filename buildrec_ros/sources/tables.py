@@ -6,7 +6,6 @@ import csv
 import io
 import math
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +19,8 @@ MAX_TABLE_BYTES = 2**27
 MAX_ROWS = 1_000_000
 MAX_TITLE_ROWS = 50
 DELIMITERS = ",;\t|"
-PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")  # minus, fixed spaces, apostrophe
+PLAIN = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 
 
@@ -52,7 +52,7 @@ class Row:
                 if column in self.table.columns
                 else f"there is no column '{column}'"
             )
-        text = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+        text = cell.translate(TYPOGRAPHY)
         plain, grouped = PLAIN.fullmatch(text), GROUPED.fullmatch(text)
         if plain and grouped and grouped[1] not in self.table.decimal_marks:
             raise self.error(

@@ -1,0 +1,149 @@
+"""What a photograph's header says: its size, orientation, focal length and position."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import PIL.Image
+from PIL.ExifTags import GPS, IFD, Base
+
+from buildrec_ros.errors import InputError
+from buildrec_ros.geometry.camera import Camera
+
+DECODED_SIDE_PX = 2000  # a photograph is halved as long as its longer side keeps this length
+FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
+MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
+EXIF_FOCAL_ERROR = 0.05
+# By EXIF orientation: whether to mirror, then the clockwise quarter turns that make it upright.
+UPRIGHTING = {
+    2: (True, 0),
+    3: (False, 2),
+    4: (True, 2),
+    5: (True, 3),
+    6: (False, 1),
+    7: (True, 1),
+    8: (False, 3),
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file says of its photograph. `stored_size` is before the EXIF orientation.
+
+    `gps` is latitude and longitude in degrees, and altitude in metres or NaN.
+    """
+
+    stored_size: tuple[int, int]
+    mirrored: bool = False
+    turns: int = 0
+    focal_px: float | None = None
+    gps: tuple[float, float, float] | None = None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        width, height = self.stored_size
+        return (height, width) if self.turns % 2 else (width, height)
+
+    @property
+    def reduction(self) -> int:
+        return next((r for r in (8, 4, 2) if max(self.size) >= r * DECODED_SIDE_PX), 1)
+
+    @property
+    def decoded_size(self) -> tuple[int, int]:
+        return math.ceil(self.size[0] / self.reduction), math.ceil(self.size[1] / self.reduction)
+
+    def exif_camera(self) -> Camera | None:
+        if self.focal_px is None:
+            return None
+        (width, height), focal = self.size, self.focal_px
+        centre = (width - 1) / 2, (height - 1) / 2
+        return Camera(width, height, focal, focal, *centre, focal_error=EXIF_FOCAL_ERROR)
+
+    def fit(self, camera: Camera, name: str) -> Camera:
+        """The calibration of the decoded pixels, given that of the upright photograph."""
+        if camera.size != self.size:
+            raise InputError(
+                f"{name} has {self.size[0]}x{self.size[1]} pixels, but its calibration is for "
+                f"{camera.width}x{camera.height}"
+            )
+        return camera if self.reduction == 1 else camera.resized(*self.decoded_size)
+
+
+def header_of(picture: PIL.Image.Image) -> Header:
+    header = Header(picture.size)
+    with suppress(Exception):  # damaged EXIF data raises many kinds, and costs only itself
+        exif = PIL.Image.Image.getexif(picture)  # a PNG's own would decode the pixels
+        size = picture.size
+        if picture.format == "TIFF":  # whose size Pillow gives upright
+            size = exif[Base.ImageWidth], exif[Base.ImageLength]
+        header = Header(size, *UPRIGHTING.get(exif.get(Base.Orientation, 1), (False, 0)))
+        header = replace(header, focal_px=_focal_px(exif.get_ifd(IFD.Exif), size))
+        header = replace(header, gps=_gps(exif.get_ifd(IFD.GPSInfo)))
+    return header
+
+
+def upright_camera(camera: Camera, header: Header) -> Camera:
+    """The calibration of the upright pixels, given that of the stored ones."""
+    if header.mirrored:
+        camera = replace(camera, cx=camera.width - 1 - camera.cx)
+        camera = _with_tangential(camera, lambda p1, p2: (p1, -p2))
+    for _ in range(header.turns):
+        camera = replace(
+            _with_tangential(camera, lambda p1, p2: (p2, -p1)),
+            width=camera.height,
+            height=camera.width,
+            fx=camera.fy,
+            fy=camera.fx,
+            cx=camera.height - 1 - camera.cy,
+            cy=camera.cx,
+        )
+    return camera
+
+
+def _with_tangential(
+    camera: Camera, change: Callable[[float, float], tuple[float, float]]
+) -> Camera:
+    terms = camera.distortion
+    if camera.model == "equidistant" or len(terms) < 4:
+        return camera
+    return replace(camera, distortion=(*terms[:2], *change(*terms[2:4]), *terms[4:]))
+
+
+def _focal_px(tags: Mapping[int, Any], size: tuple[int, int]) -> float | None:
+    taken = _number(tags.get(Base.ExifImageWidth)), _number(tags.get(Base.ExifImageHeight))
+    long, short = sorted(taken, reverse=True) if min(taken) > 0 else (max(size), min(size))
+    if not math.isclose(long / short, max(size) / min(size), rel_tol=0.02):
+        return None  # cropped since it was taken
+    if (equivalent_mm := _number(tags.get(Base.FocalLengthIn35mmFilm))) > 0:
+        focal = equivalent_mm * math.hypot(*size) / FULL_FRAME_DIAGONAL_MM
+    else:
+        unit_mm = MM_PER_UNIT.get(tags.get(Base.FocalPlaneResolutionUnit, 2), math.nan)
+        px_per_mm = _number(tags.get(Base.FocalPlaneXResolution)) / unit_mm
+        focal = _number(tags.get(Base.FocalLength)) * px_per_mm * max(size) / long
+    return focal if 0.25 < focal / max(size) < 30 else None
+
+
+def _gps(tags: Mapping[int, Any]) -> tuple[float, float, float] | None:
+    def degrees(value: int, side: int, negative: str) -> float:
+        parts = tags.get(value)
+        if not isinstance(parts, tuple) or len(parts) != 3:
+            return math.nan
+        size = sum(_number(part) / 60**place for place, part in enumerate(parts))
+        return -size if tags.get(side) == negative else size
+
+    latitude = degrees(GPS.GPSLatitude, GPS.GPSLatitudeRef, "S")
+    longitude = degrees(GPS.GPSLongitude, GPS.GPSLongitudeRef, "W")
+    if not (abs(latitude) <= 90 and abs(longitude) <= 180) or latitude == longitude == 0:
+        return None
+    altitude = _number(tags.get(GPS.GPSAltitude))
+    below_sea = tags.get(GPS.GPSAltitudeRef) in (1, b"\x01")
+    return latitude, longitude, -altitude if below_sea else altitude
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, ZeroDivisionError):
+        return math.nan

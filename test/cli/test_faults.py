@@ -1,0 +1,77 @@
+"""The command line as a process of its own, under kills, limits and closed pipes."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from photo_support import save_landmarks
+
+from buildrec_ros.database.database import Database
+from buildrec_ros.recognition.building import build_database
+from buildrec_ros.sources.opening import open_references
+
+
+@pytest.fixture
+def database(tmp_path):
+    photos = save_landmarks(tmp_path / "photos", "ab")
+    build_database(open_references(photos), tmp_path / "a.db", "histogram")
+    (tmp_path / "long.csv").write_text("image,landmark\n" + 50_000 * "photos/a/1.png,new\n")
+    return tmp_path / "a.db"
+
+
+def start(database, words, **options):
+    command = [sys.executable, "-m", "buildrec_ros", *words.split()]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    return subprocess.Popen(command, cwd=database.parent, env=environment, **pipes, **options)
+
+
+def heed_interrupts():
+    """A shell that started the tests in the background has told them to ignore Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize(
+    ("words", "blow", "status"),
+    [
+        ("add a.db long.csv", signal.SIGKILL, -signal.SIGKILL),
+        ("build long.csv -o a.db", signal.SIGINT, 130),
+    ],
+)
+def test_a_write_that_is_stopped_keeps_the_old_database(database, words, blow, status):
+    before, draft = database.read_bytes(), database.with_name(".a.db.partial")
+    process = start(database, words, preexec_fn=heed_interrupts)
+    while process.poll() is None and not (draft.exists() and draft.stat().st_size):
+        time.sleep(0.01)
+    process.send_signal(blow)
+    assert (process.communicate(), process.returncode) == (("", ""), status)
+    assert database.read_bytes() == before
+
+
+def test_a_write_that_finds_no_room_keeps_the_old_database(database):
+    def leave_no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+
+    process = start(database, "remove a.db a", preexec_fn=leave_no_room)
+    assert process.communicate()[1] == "buildrec: cannot write database a.db: File too large\n"
+    assert len(Database(database).landmarks) == 2
+    assert not database.with_name(".a.db.partial").exists()
+
+
+def test_a_reader_that_stops_listening_ends_the_command_quietly(database):
+    with start(database, "recognize a.db long.csv --json") as process:
+        assert process.stdout.readline().startswith('{"image": "photos/a/1.png"')
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", 141)
+
+
+def test_recognizing_plain_files_loads_no_library_that_it_does_not_need():
+    code = (
+        "import sys, buildrec_ros.cli.recognize;"
+        "print({'rclpy', 'pycolmap', 'rosbags', 'sklearn', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
