@@ -1,0 +1,281 @@
+"""The base's pose and the relocalize action, from a mounted, pitched camera on the street."""
+
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import yaml
+from ros_support import (
+    camera_info,
+    header,
+    image_message,
+    running_node,
+    set_parameters,
+    to_transform,
+)
+
+# isort: split
+from action_msgs.msg import GoalStatus
+from buildrec_ros.action import Relocalize
+from buildrec_ros.srv import Recognize
+from geometry_msgs.msg import PoseWithCovarianceStamped, TransformStamped
+from rclpy.action import ActionClient
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import CameraInfo, RegionOfInterest
+from std_srvs.srv import Trigger
+
+from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, drive
+from buildrec_ros.geometry.transform import Transform
+
+MOUNTING = [*BASE_FROM_CAMERA.translation.tolist(), *BASE_FROM_CAMERA.quaternion.tolist()]
+OPTICAL_FROM_BODY = Transform.from_pose((0, 0, 0), (0.5, -0.5, 0.5, 0.5))
+DEFAULTS = {
+    "camera_mounting": MOUNTING,
+    "map_frame": "map",
+    "estimate_pose": True,
+    "calibration": "",
+}
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+@pytest.fixture(scope="module")
+def shared_robot(street_database):
+    with running_node(street_database, threads=1, max_seed_age_s=10) as robot:
+        robot.action = ActionClient(robot.node, Relocalize, "recognizer/relocalize")
+        robot.wait(robot.action.server_is_ready)
+        yield robot
+        assert "Traceback" not in robot.log
+
+
+@pytest.fixture
+def robot(shared_robot, street):
+    assert set_parameters(shared_robot, **DEFAULTS).successful
+    calibrate(shared_robot, camera_info(street.camera))
+    shared_robot.listen(PoseWithCovarianceStamped, "initialpose").clear()
+    return shared_robot
+
+
+@pytest.fixture(scope="module")
+def shot(street):
+    return next(drive(street, street.known[0].centre[0] - 3))
+
+
+@pytest.fixture(scope="module")
+def pixels(shot):
+    return shot.photo.load()
+
+
+def calibrate(robot, info):
+    """Send it once, and wait until it has arrived."""
+    publisher = robot.publisher(CameraInfo, "camera_info")
+    publisher.publish(info)
+    robot.spin(0.05)
+    robot.call(Trigger, "reset")
+
+
+def assert_near(pose, truth):
+    metres, degrees = to_transform(pose).distance_to(truth)
+    assert metres < 0.3 and degrees < 2
+
+
+def start(robot, **goal):
+    """Returns the goal's handle, its future result and its feedback, once the node listens."""
+    feedback = []
+    sent = robot.action.send_goal_async(
+        Relocalize.Goal(**goal), lambda m: feedback.append(m.feedback)
+    )
+    robot.wait(lambda: sent.done() and feedback)
+    return sent.result(), sent.result().get_result_async(), feedback
+
+
+def outcome(robot, future):
+    robot.wait(future.done)
+    return future.result().status, future.result().result
+
+
+def test_the_base_of_a_mounted_camera_is_published_in_the_map(robot, shot, pixels):
+    poses = robot.listen(PoseWithCovarianceStamped, "landmark_pose")
+    result = robot.show(pixels)
+    assert result.has_base_pose and result.has_camera_pose and not result.pose_reason
+    assert_near(result.camera_pose.pose, shot.photo.map_from_camera)
+    assert_near(result.base_pose.pose, shot.map_from_base)
+    (pose,) = robot.wait(lambda: [p for p in poses if p.header.stamp == result.header.stamp])
+    assert (pose.header.frame_id, pose.pose) == ("map", result.base_pose)
+    assert np.linalg.eigvalsh(pose.pose.covariance.reshape(6, 6)).min() > 0
+
+
+def test_a_body_frame_given_for_the_optical_one_is_refused(robot, pixels):
+    body = BASE_FROM_CAMERA @ OPTICAL_FROM_BODY
+    set_parameters(robot, camera_mounting=[*body.translation.tolist(), *body.quaternion.tolist()])
+    result = robot.show(pixels)
+    assert result.has_camera_pose and not result.has_base_pose and "tilted" in result.pose_reason
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"camera_mounting": []}, "mounting is unknown"),
+        ({"map_frame": "world"}, "'world'"),
+        ({"estimate_pose": False}, "switched off"),
+    ],
+)
+def test_the_base_is_withheld_with_a_reason(robot, pixels, change, reason):
+    assert set_parameters(robot, **change).successful
+    result = robot.show(pixels)
+    assert result.landmark_id == "bakery"
+    assert not result.has_base_pose and reason in result.pose_reason
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"k": [0.0] * 9}, "not calibrated"),
+        ({"distortion_model": "double_sphere"}, "double_sphere"),
+        ({"binning_x": 2, "binning_y": 2}, "320x240"),
+    ],
+)
+def test_a_useless_camera_info_costs_only_the_pose(robot, street, pixels, change, reason):
+    info = camera_info(street.camera)
+    for name, value in change.items():
+        setattr(info, name, value)
+    calibrate(robot, info)
+    result = robot.show(pixels)
+    assert result.landmark_id == "bakery"
+    assert not result.has_camera_pose and reason in result.pose_reason
+
+
+def test_binning_and_a_region_of_interest_give_the_same_pose(robot, street, shot):
+    camera = street.camera
+    sensor = replace(
+        camera,
+        width=2 * camera.width + 200,
+        height=2 * camera.height + 100,
+        fx=2 * camera.fx,
+        fy=2 * camera.fy,
+        cx=2 * camera.cx + 140,
+        cy=2 * camera.cy + 20,
+    )
+    info = camera_info(sensor)
+    info.binning_x = info.binning_y = 2
+    info.roi = RegionOfInterest(
+        x_offset=140, y_offset=20, width=2 * camera.width, height=2 * camera.height
+    )
+    calibrate(robot, info)
+    assert_near(robot.show(shot.photo.load()).base_pose.pose, shot.map_from_base)
+
+
+def test_a_calibration_file_goes_before_the_topic(robot, street, shot, pixels, tmp_path):
+    camera, path = street.camera, tmp_path / "camera.yaml"
+    matrix = {"rows": 3, "cols": 3, "data": camera.matrix.ravel().tolist()}
+    size = {"image_width": camera.width, "image_height": camera.height}
+    path.write_text(yaml.safe_dump({**size, "camera_matrix": matrix}))
+    calibrate(robot, CameraInfo())
+    assert set_parameters(robot, calibration=str(path)).successful
+    assert_near(robot.show(pixels).base_pose.pose, shot.map_from_base)
+
+
+def test_the_recognize_service_takes_a_calibration_of_its_own(robot, street, shot, pixels):
+    info, larger = camera_info(street.camera.resized(800, 600)), cv2.resize(pixels, (800, 600))
+    result = robot.call(
+        Recognize, "recognize", image=image_message(larger), camera_info=info
+    ).result
+    assert_near(result.base_pose.pose, shot.map_from_base)
+
+
+def test_identity_goes_on_without_camera_info_until_a_latched_one_is_found(
+    street_database, street, pixels
+):
+    with running_node(street_database, threads=1, camera_mounting=MOUNTING) as robot:
+        result = robot.show(pixels)
+        assert result.landmark_id == "bakery" and "no camera_info" in result.pose_reason
+        robot.node.create_publisher(CameraInfo, "camera_info", LATCHED).publish(
+            camera_info(street.camera)
+        )
+        robot.wait(lambda: robot.show(pixels).has_base_pose)
+
+
+def test_the_mounting_comes_from_tf_at_the_images_time(robot, shot, pixels):
+    tf = pytest.importorskip("tf2_msgs.msg", reason="tf2_msgs is not installed")
+
+    def link(parent, child, pose, stamp_ns=0):
+        message = TransformStamped(header=header(stamp_ns, parent), child_frame_id=child)
+        p, q = message.transform.translation, message.transform.rotation
+        p.x, p.y, p.z, q.x, q.y, q.z, q.w = *pose.translation.tolist(), *pose.quaternion.tolist()
+        return tf.TFMessage(transforms=[message])
+
+    set_parameters(robot, camera_mounting=[])
+    static = robot.publisher(tf.TFMessage, "/tf_static", LATCHED)
+    static.publish(link("head", "panning_camera", BASE_FROM_CAMERA))
+    now = time.time_ns()
+    for sign in (-1, 1):
+        pan = Transform.from_rotation_vector((0, 0, 0.3 * sign))
+        robot.publisher(tf.TFMessage, "/tf").publish(
+            link("base_footprint", "head", pan, now + sign * 10**8)
+        )
+    result = robot.show(image_message(pixels, now, "panning_camera"))
+    assert_near(result.base_pose.pose, shot.map_from_base)
+    result = robot.show(image_message(pixels, now + 10**9, "panning_camera"))
+    assert not result.has_base_pose and "'head'" in result.pose_reason
+
+
+def test_a_goal_seeds_once_in_a_form_that_amcl_accepts(robot, shot, pixels):
+    seeds = robot.heard["initialpose"]
+    robot.show(pixels)
+    _, future, feedback = start(robot)
+    now = time.time_ns()
+    results = [robot.show(image_message(pixels, now + step * 10**8)) for step in range(4)]
+    status, result = outcome(robot, future)
+    assert (status, result.success, result.landmark_id) == (
+        GoalStatus.STATUS_SUCCEEDED,
+        True,
+        "bakery",
+    )
+    assert [(each.frames, each.poses) for each in feedback] == [(0, 0), (1, 1)]
+    assert seeds == [result.pose]
+    seed, q = seeds[0], seeds[0].pose.pose.orientation
+    assert (seed.header.frame_id, seed.header.stamp) == ("map", results[1].header.stamp)
+    assert_near(seed.pose.pose, shot.map_from_base)
+    assert abs(q.x**2 + q.y**2 + q.z**2 + q.w**2 - 1) < 1e-9
+    assert min(seed.pose.covariance) == 0 and 0 < min(seed.pose.covariance[[0, 7, 35]]) < 1
+    (offer,) = robot.node.get_publishers_info_by_topic(robot.node.resolve_topic_name("initialpose"))
+    assert offer.qos_profile.durability == DurabilityPolicy.VOLATILE
+
+
+def test_frames_from_another_clock_seed_nothing(robot, pixels):
+    handle, future, feedback = start(robot)
+    for step in range(3):
+        robot.show(image_message(pixels, 10**9 + step * 10**8))
+    robot.wait(lambda: feedback[-1].frames == 3)
+    assert "use_sim_time" in feedback[-1].message
+    handle.cancel_goal_async()
+    assert outcome(robot, future)[0] == GoalStatus.STATUS_CANCELED
+    assert not robot.heard["initialpose"]
+
+
+def test_a_goal_times_out_with_the_reason_and_a_newer_one_takes_over(robot):
+    _, first, _ = start(robot)
+    _, second, _ = start(robot, timeout_s=0.3)
+    assert "newer goal" in outcome(robot, first)[1].message
+    status, result = outcome(robot, second)
+    assert (status, result.success) == (GoalStatus.STATUS_ABORTED, False)
+    assert result.message == "timed out: no frame has come"
+    assert not robot.heard["initialpose"]
+
+
+def test_the_example_navigator_relocalizes_a_lost_robot(robot, shot, pixels):
+    example = Path(__file__).parents[2] / "examples" / "navigator.py"
+    command = [sys.executable, example, "--ros-args", "-r", f"__ns:={robot.node.get_namespace()}"]
+    with subprocess.Popen(command) as navigator:
+        try:
+            robot.wait(
+                lambda: robot.node.count_subscribers(robot.node.resolve_topic_name("amcl_pose"))
+            )
+            robot.wait(lambda: robot.show(pixels) and robot.heard["initialpose"])
+        finally:
+            navigator.terminate()
+    assert_near(robot.heard["initialpose"][0].pose.pose, shot.map_from_base)
