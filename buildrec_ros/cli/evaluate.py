@@ -33,6 +33,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a pose further from the truth is wrong (default: %(default)s)",
     )
     parser.add_argument(
+        "--radius",
+        type=float,
+        default=Tolerance.radius_m,
+        metavar="METRES",
+        help="an unlabelled frame shows the landmarks with a view this near (default: %(default)g)",
+    )
+    parser.add_argument(
         "--max-speed",
         type=float,
         metavar="M/S",
@@ -43,7 +50,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    tolerance = Tolerance(*args.tolerance)
+    tolerance = Tolerance(args.tolerance[0], args.tolerance[1], args.radius)
     if args.max_speed is not None and not args.max_speed > 0:
         raise InputError(f"--max-speed must be positive, not {args.max_speed:g}")
     if args.report:

@@ -19,7 +19,7 @@ RIVALS_CHECKED = 3
 MAX_RATIO = 0.85
 MAX_ERROR_PX = 4.0
 MIN_MATCHES = 20
-SAME_PLACE_M = 15.0
+SAME_PLACE_M = 25.0
 POINTS_PER_LIST = 40  # the fewest from which faiss trains without a warning
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from buildrec_ros.evaluation.recovery import Verdict, judged_seconds, recovery_delays
+from buildrec_ros.evaluation.recovery import Verdict, judged_seconds, longest_gap_s, recovery_delays
 from buildrec_ros.evaluation.trials import Outcome, Trial
 from buildrec_ros.recognition.result import Status
 
@@ -64,6 +64,7 @@ class Recovery:
     recovered: int
     frames: Spread | None
     seconds: Spread | None
+    longest_gap_s: float
     wrong: int
 
 
@@ -201,6 +202,7 @@ def _recovery(trials: Sequence[Trial]) -> dict[str, Recovery]:
                 len(found),
                 _spread([delay.frames for delay in found]),
                 _spread([delay.seconds for delay in found]),
+                longest_gap_s(trials, is_right),
                 wrong=sum(is_right(t) is False for t in trials if t.truth is not None),
             )
     return recovery

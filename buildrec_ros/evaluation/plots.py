@@ -67,7 +67,7 @@ def reliability(axes: Axes, metrics: Metrics) -> None:
     points = np.array([(each.posterior, each.accuracy) for each in metrics.reliability])
     areas = 12 + 200 * counts / counts.max()
     axes.plot([0, 1], [0, 1], "--", color=GREY)
-    axes.scatter(*points.T, s=areas, color=BLUE, alpha=0.7, clip_on=False)
+    axes.scatter(points[:, 0], points[:, 1], s=areas, color=BLUE, alpha=0.7, clip_on=False)
     for count, point in zip(counts, points, strict=True):
         axes.annotate(str(count), point, (0, 8), textcoords="offset points", ha="center", size=8)
     axes.set(xlabel="best candidate's posterior", ylabel="share that is right", ylim=(-0.05, 1.12))
@@ -123,8 +123,8 @@ def trajectory(axes: Axes, trials: Sequence[Trial], database: Database) -> None:
     _scatter(axes, [(outcome, place[:2]) for outcome, place in places if place])
     placed = [(t, t.position[:2]) for t in trials if t.position and t.true_position]
     if placed:
-        xy = np.array([position for _, position in placed])
-        axes.scatter(*xy.T, s=8, c="k", marker="+", lw=0.5, label="Estimate", rasterized=True)
+        x, y = np.transpose([position for _, position in placed])
+        axes.scatter(x, y, s=8, c="k", marker="+", lw=0.5, label="Estimate", rasterized=True)
     slips = [
         (trial.true_position[:2], position)
         for trial, position in placed
@@ -133,8 +133,8 @@ def trajectory(axes: Axes, trials: Sequence[Trial], database: Database) -> None:
     axes.add_collection(LineCollection(slips, colors=RED, linewidths=0.6, rasterized=True))
     located = [(each.id, each.location[:2]) for each in database.landmarks if each.location]
     if located:
-        xy = np.array([location for _, location in located])
-        axes.scatter(*xy.T, s=24, c="#334155", marker="s", label="Landmark", rasterized=True)
+        x, y = np.transpose([location for _, location in located])
+        axes.scatter(x, y, s=24, c="#334155", marker="s", label="Landmark", rasterized=True)
     for name, location in located if len(located) <= MAX_LABELS else ():
         axes.annotate(_label(name), location, (0, 6), textcoords="offset points", ha="center")
     unit = " (m)" if database.map_frame.metric else ""

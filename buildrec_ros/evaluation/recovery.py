@@ -65,6 +65,17 @@ def recovery_delays(trials: Sequence[Trial], is_right: Verdict) -> list[Delay | 
     return [_delay(encounter, is_right) for encounter in _encounters(trials)]
 
 
+def longest_gap_s(trials: Sequence[Trial], is_right: Verdict) -> float:
+    """The longest wait for a right answer, had the robot been kidnapped at the worst moment."""
+    longest = 0.0
+    for encounter in _encounters(trials):
+        gap = 0.0
+        for before, after in pairwise(encounter):
+            gap = 0.0 if is_right(before) else gap + (_step_s(before, after) or 0.0)
+            longest = max(longest, gap)
+    return longest
+
+
 def _encounters(trials: Sequence[Trial]) -> Iterator[list[Trial]]:
     """Unbroken runs of frames that show the same landmark."""
     run: list[Trial] = []

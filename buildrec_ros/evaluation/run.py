@@ -9,6 +9,7 @@ from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.metrics import Metrics, measure
 from buildrec_ros.evaluation.recovery import Follower
+from buildrec_ros.evaluation.text import counted
 from buildrec_ros.evaluation.trials import Judge, Tolerance, Trial
 from buildrec_ros.recognition.agreement import Agreement
 from buildrec_ros.recognition.recognizer import Recognizer
@@ -53,7 +54,8 @@ def evaluate(
         photo = replace(query, load=cache(query.load))
         answer = recognizer.recognize_photo(photo)
         trial = follow(photo, answer, judge(photo, answer))
-        for observe in (gaps, *observers):
+        gaps(photo, answer, trial)
+        for observe in observers:
             observe(photo, answer, trial)
         trials.append(trial)
     if not trials:
@@ -87,7 +89,7 @@ class _Gaps:
         if metrics.pose and not metrics.pose.published and self._pose_reason:
             yield f"No pose was published: {self._pose_reason}."
         if self._judged_by_pose:
-            yield f"Frames judged by their true pose for want of a label: {self._judged_by_pose}."
+            yield f"{counted(self._judged_by_pose, 'frame')} had no label, so the true pose decided."
         if absent := sorted(self._absent_labels):
             examples = ", ".join(absent[:EXAMPLES])
             examples += f" and {len(absent) - EXAMPLES} more" if absent[EXAMPLES:] else ""

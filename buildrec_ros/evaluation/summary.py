@@ -101,6 +101,7 @@ def _recovery(recovery: Recovery) -> list[tuple[str, object]]:
         ("encounters recovered", f"{recovery.recovered} of {recovery.encounters}"),
         ("frames", _spread(recovery.frames, "", ".4g")),
         ("time", _spread(recovery.seconds, "s", ".1f")),
+        ("longest gap", f"{recovery.longest_gap_s:.1f} s"),
         ("frames answered wrongly", recovery.wrong),
     ]
 

@@ -14,17 +14,20 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.recognition.result import Pose, Recognition, Status
 
-NEAR_VIEW_M = 25.0
 NEAR_VIEW_DEG = 45.0
 CHI2_95_3D = 7.8147
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """A pose further than either of these from the truth is wrong."""
+    """A pose further than `position_m` or `rotation_deg` from the truth is wrong.
+
+    A frame with no label shows the landmarks that have a view within `radius_m` of it.
+    """
 
     position_m: float = 1.0
     rotation_deg: float = 5.0
+    radius_m: float = 25.0
 
     def __post_init__(self) -> None:
         if not (0 < self.position_m < np.inf and 0 < self.rotation_deg <= 180):
@@ -32,6 +35,8 @@ class Tolerance:
                 "a pose's tolerance must be a positive distance and an angle of up to 180 degrees, "
                 f"not {self.position_m:g} m and {self.rotation_deg:g}"
             )
+        if not 0 < self.radius_m < np.inf:
+            raise InputError(f"the radius must be a positive distance, not {self.radius_m:g} m")
 
 
 class Outcome(str, Enum):
@@ -128,7 +133,7 @@ class Judge:
         if photo.landmark is not None:
             truth = (photo.landmark,) if photo.landmark in self._ids else ()
         elif self._places and true_pose:
-            near = self._places.near(true_pose)
+            near = self._places.near(true_pose, self._tolerance.radius_m)
             if error:  # a pose settles whether the landmark that it came from is in view
                 near = near - {ranked[0]} if error.wrong else near | {ranked[0]}
             truth = tuple(sorted(near))
@@ -174,8 +179,8 @@ class _Places:
         self._tree = KDTree([pose.translation for _, pose in posed])
         self._forward: Array = np.array([pose.rotation[:, 2] for _, pose in posed])
 
-    def near(self, pose: Transform) -> set[str]:
+    def near(self, pose: Transform, radius_m: float) -> set[str]:
         """The landmarks with a view from about here in about this direction."""
-        views = np.array(self._tree.query_ball_point(pose.translation, NEAR_VIEW_M), int)
+        views = np.array(self._tree.query_ball_point(pose.translation, radius_m), int)
         aligned = self._forward[views] @ pose.rotation[:, 2] >= np.cos(np.radians(NEAR_VIEW_DEG))
         return {self._landmarks[view] for view in views[aligned]}

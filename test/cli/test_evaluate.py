@@ -86,6 +86,7 @@ def test_two_bags_become_a_report_in_two_commands(storage, tmp_path, capsys):
         (["--report", "street.db"], ".html"),
         (["--report", "nowhere/report.html"], "no folder nowhere"),
         (["--tolerance", "0", "5"], "tolerance"),
+        (["--radius", "-1"], "radius"),
         (["--max-speed", "nan"], "--max-speed"),
     ],
 )

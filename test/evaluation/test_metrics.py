@@ -98,6 +98,13 @@ def test_recovery_runs_from_the_start_of_each_encounter_to_its_first_right_answe
     assert (recovery.frames.max, recovery.seconds.max) == (3, 1)
 
 
+def test_the_longest_gap_is_found_in_the_middle_of_an_encounter():
+    posteriors = [0.99, 0.5, 0.99, 0.5, 0.5, 0.5, 0.99]
+    trials = [trial("a", "a", p, second=i) for i, p in enumerate(posteriors)]
+    recovery = measure(trials, 0.9).recovery["frame"]
+    assert (recovery.seconds.max, recovery.longest_gap_s) == (0, 3)
+
+
 def test_a_jump_before_the_same_landmark_is_a_new_encounter():
     places = enumerate([0, 1, 41, 42])
     trials = [trial("a", "a", 0.99, second=i / 10, true_position=(x, 0, 0)) for i, x in places]
