@@ -85,7 +85,7 @@ def add_output_arguments(parser: ArgumentParser) -> None:
 def result_outputs(
     args: Namespace, database: Database
 ) -> Iterator[Callable[[Photo, Recognition], None]]:
-    """A function that saves each answer where the user asked. Files without stamps count seconds."""
+    """A function that saves each answer where the user asked. Plain files are a second apart."""
     truth_path, numbers = vars(args).get("tum_truth"), count()
     if args.tum and truth_path and args.tum.resolve() == truth_path.resolve():
         raise InputError("--tum and --tum-truth need a file each")

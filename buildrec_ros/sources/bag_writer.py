@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from rosbags.interfaces import (
@@ -27,7 +27,7 @@ from buildrec_ros.errors import InputError
 
 DEFINITIONS = Path(__file__).parents[1] / "data" / "msg"
 STORAGES = {"mcap": StoragePlugin.MCAP, "sqlite3": StoragePlugin.SQLITE3}
-BAG_VERSION = 8  # the last whose QoS Humble can read
+BAG_VERSION: Final = 8  # the last whose QoS Humble can read
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -60,7 +60,7 @@ def make_message(kind: str, fields: Mapping[str, Any]) -> Any:
     """A rosbags message from nested dicts. Fields that are left out are zero or empty."""
     store = message_types()
     layout = store.fielddefs[kind][1]
-    return store.types[kind](**{name: _value(*node, fields.get(name)) for name, node in layout})
+    return store.types[kind](**{name: _value(node, fields.get(name)) for name, node in layout})
 
 
 class BagWriter:
@@ -92,7 +92,8 @@ class BagWriter:
         self._writer.write(self._connections[topic], time_ns, data)
 
 
-def _value(node: Nodetype, detail: Any, given: Any) -> Any:
+def _value(description: Any, given: Any) -> Any:
+    node, detail = description
     if node == Nodetype.NAME:
         return make_message(detail, given or {})
     if node == Nodetype.BASE:
@@ -101,4 +102,4 @@ def _value(node: Nodetype, detail: Any, given: Any) -> Any:
     items = [0] * length * (node == Nodetype.ARRAY) if given is None else given
     if item_node == Nodetype.BASE and item[0] != "string":
         return np.asarray(items, item[0]).ravel()
-    return [_value(item_node, item, each) for each in items]
+    return [_value((item_node, item), each) for each in items]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import logging
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from typing import Any, NoReturn
 
+from buildrec_ros.arrays import Image
 from buildrec_ros.database.facts import MapFrame, Photo, Source
 from buildrec_ros.errors import ImageError, InputError
 from buildrec_ros.geometry.camera import Camera
@@ -114,7 +115,9 @@ class Drive:
         return Source(closing(), count, **{"map_frame": self.map_frame, **facts})
 
     def _track(self) -> PoseTrack | None:
-        return self.poses and PoseTrack(self.bag, self.poses, self._camera_frame, self._options)
+        if self.poses is None:
+            return None
+        return PoseTrack(self.bag, self.poses, self._camera_frame, self._options)
 
     def _fixed_mounting(self) -> Transform | None:
         tree = static_tree(self.bag)
@@ -123,6 +126,7 @@ class Drive:
         return tree.lookup(base, self._camera_frame) if base in chain else None
 
     def _frame(self, record: Record, camera: Camera | None) -> Frame:
+        load: Callable[[], Image]
         try:
             message = self.bag.decode(record)
             load, frame_id = partial(decode_frame, message), message.header.frame_id
@@ -178,6 +182,15 @@ def open_queries(
 ) -> Source:
     """Every frame with its ground truth: the bag's poses, and the labels of `options.landmarks`."""
     drive = Drive(path, options, camera, posed=True)
+    try:  # a fault in the poses shows now, not after the last frame has been answered
+        if drive.poses:
+            any(frame.map_from_camera for frame in drive.frames())
+    except InputError as error:
+        if options.pose_topic or not (drive.labels and drive.labels.by_time):
+            drive.close()
+            raise
+        _log.warning("only the labels serve as ground truth: %s", error)
+        drive.poses = None
     frames = drive.frames()
     if labels := drive.labels:
         frames = (replace(frame, landmark=labels.of(frame)) for frame in frames)

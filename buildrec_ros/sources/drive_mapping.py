@@ -58,7 +58,12 @@ def _check_usable(drive: Drive, options: BagOptions, database: Database | None) 
         )
     if not drive.poses and options.pose_topic != NO_POSES:
         _log.warning("bag %s has no poses of its camera, so its views give no metric pose", path)
-    elif drive.poses and not drive.camera:
+    if not (database or drive.map_frame.repeatable):
+        _log.warning(
+            "the poses are odometry, so the database is in this drive's frame '%s', with its drift",
+            drive.map_frame.frame_id,
+        )
+    if drive.poses and not drive.camera:
         _log.warning(
             "bag %s has no calibration, so its views give no pose: see --calibration", path
         )

@@ -79,8 +79,8 @@ def register(
                 errors.append(estimate.distance_to(near[0].map_from_camera))
     metres, degrees = np.sqrt(np.mean(np.square(errors), axis=0)).tolist()
     _log.warning(
-        "registered the drive to '%s' at %d of its %d key frames, to %.2f m and %.2f degrees",
-        *(target.frame_id, len(anchors), len(keys), metres, degrees),
+        "registered the drive to '%s' at %d of its %d key frames, to %.2f m and %.2f degrees: %s",
+        *(target.frame_id, len(anchors), len(keys), metres, degrees, conflict),
     )
     if lost := len(keys) - len(placed):
         _log.warning("left out %d key frames over %g m from any of those", lost, MAX_REACH_M)
@@ -114,7 +114,7 @@ def _agree(a: Transform, b: Transform, travel_m: float) -> bool:
 
 def _nearest(route: Array, at_m: float) -> Array:
     """The places in a sorted route of its few entries nearest to a point, nearest first."""
-    middle = np.searchsorted(route, at_m)
+    middle = int(np.searchsorted(route, at_m))
     around = np.arange(max(0, middle - NEIGHBOURS), min(len(route), middle + NEIGHBOURS))
     return around[np.argsort(np.abs(route[around] - at_m), kind="stable")[:NEIGHBOURS]]
 

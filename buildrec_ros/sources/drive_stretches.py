@@ -24,9 +24,9 @@ def name_by_stretch(
 
     `mapped` are the database's posed views, and `taken` the ids in use.
     """
-    ids = (key for number in count(1) if (key := f"stretch_{number:03d}") not in taken)
+    ids = (name for name in map("stretch_{:03d}".format, count(1)) if name not in taken)
     route = route_m(keys)
-    poses = [each.map_from_camera for each in (*mapped, *keys)]
+    poses = [view.map_from_camera for view in mapped] + [key.map_from_camera for key in keys]
     places = np.array([_place(pose) for pose in poses if pose]).reshape(-1, 6)
     tree = KDTree(places)
     names = [view.landmark for view in mapped]

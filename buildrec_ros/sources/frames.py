@@ -1,5 +1,6 @@
 """Pixels and stamps of sensor_msgs images, from rclpy and from bags alike."""
 
+import warnings
 from io import BytesIO
 from types import SimpleNamespace
 from typing import Any
@@ -17,6 +18,8 @@ from buildrec_ros.features.image import MAX_PIXELS, check_size
 _ALIASES = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "16UC3": "bgr16", "16UC4": "bgra16"}
 _DEPTH_ENCODINGS = ("16UC1", "16SC1", "32SC1", "32FC1", "64FC1")
 _PLANAR_BYTES_PER_PIXEL = {"nv12": 1.5, "nv21": 1.5, "nv24": 3.0}
+
+warnings.filterwarnings("ignore", module=r"PIL\.")  # of tags that no frame needs
 
 
 def stamp_ns(stamp: Any) -> int:
@@ -82,7 +85,8 @@ def _decode_planar(message: Any, data: Array) -> Image:
     depth = _PLANAR_BYTES_PER_PIXEL[encoding]
     stride = int(data.size / (height * depth))
     whole = stride >= width and stride * height * depth == data.size
-    if not whole or message.step not in (0, stride, stride * depth):
+    steps = (0, stride, width * depth) if stride == width else (0, stride)
+    if not whole or message.step not in steps:
         raise _wrong_length(message, data)
     brightness, colour = np.split(data, [stride * height])
     if encoding == "nv24":  # OpenCV converts only planes with colour at half the resolution

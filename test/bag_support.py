@@ -1,0 +1,82 @@
+"""Small bags, laid out as robots record them."""
+
+import numpy as np
+
+from buildrec_ros.database.facts import Photo
+from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.sources.bag import TF_MESSAGE
+from buildrec_ros.sources.bag_topics import CAMERA_INFO, IMAGE
+from buildrec_ros.sources.bag_writer import BagWriter, header_fields
+from buildrec_ros.sources.drive_writer import (
+    LOOKING_AHEAD,
+    image_fields,
+    info_fields,
+    pose_fields,
+    transform_fields,
+)
+
+S = 10**9
+START = 1_700_000_000 * S
+CAMERA = Camera(64, 48, 60.0, 60.0, 31.5, 23.5, distortion=(0.0,) * 5)
+MOUNTING = Transform.from_rotation_vector((0, -0.1, 0.2), (0.3, 0.1, 1.2)) @ LOOKING_AHEAD
+
+
+def planar(x, y=0.0, yaw=0.0):
+    return Transform.from_rotation_vector((0, 0, yaw), (x, y, 0))
+
+
+def noise(seed, shape=(48, 64, 3)):
+    return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+
+
+def photos(count, shape=(48, 64, 3)):
+    """Frames a second and a metre apart."""
+    return [
+        Photo(
+            str(i), lambda i=i: noise(i, shape), None, CAMERA, planar(i) @ MOUNTING, START + i * S
+        )
+        for i in range(count)
+    ]
+
+
+class Recording:
+    """Collects messages, with times in seconds from START, and saves them in order of time."""
+
+    def __init__(self):
+        self.messages = []
+
+    def add(self, topic, kind, time_s, frame, fields, delay_s=0.0):
+        stamp = START + round(time_s * S)
+        fields = {"header": header_fields(stamp, frame)} | fields
+        self.messages.append((topic, kind, stamp + round(delay_s * S), fields))
+        return self
+
+    def image(self, time_s, topic="/cam/image_raw", frame="optical", pixels=None, **changes):
+        fields = image_fields(noise(0) if pixels is None else pixels) | changes
+        return self.add(topic, IMAGE, time_s, frame, fields, delay_s=0.01)
+
+    def info(self, time_s, camera=CAMERA, topic="/cam/camera_info", frame="optical", **changes):
+        fields = info_fields(camera) | changes
+        return self.add(topic, CAMERA_INFO, time_s, frame, fields, delay_s=0.02)
+
+    def tf(self, time_s, parent, child, pose, topic="/tf"):
+        link = transform_fields(START + round(time_s * S), parent, child, pose)
+        return self.add(topic, TF_MESSAGE, time_s, "", {"transforms": [link]})
+
+    def mounted(self, pose=MOUNTING):
+        return self.tf(0, "base_link", "optical", pose, "/tf_static")
+
+    def pose(self, time_s, pose, topic="/pose", frame="map", delay_s=0.0):
+        fields = {"pose": pose_fields(pose)}
+        return self.add(topic, "geometry_msgs/msg/PoseStamped", time_s, frame, fields, delay_s)
+
+    def odometry(self, time_s, pose, topic="/odom"):
+        fields = {"child_frame_id": "base_link", "pose": {"pose": pose_fields(pose)}}
+        return self.add(topic, "nav_msgs/msg/Odometry", time_s, "odom", fields)
+
+    def save(self, path):
+        with BagWriter(path) as bag:
+            for message in sorted(self.messages, key=lambda message: message[2]):
+                bag.write(*message)
+        return path
