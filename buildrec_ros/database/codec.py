@@ -23,9 +23,13 @@ def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def encode_landmark(landmark: Landmark) -> dict[str, Any]:
+    """Only the fields that are set, which keeps a large table of contents quick to parse."""
+    return {key: value for key, value in vars(landmark).items() if value}
+
+
 def decode_landmark(fields: dict[str, Any]) -> Landmark:
-    location = fields["location"]
-    return Landmark(fields["id"], fields["name"], location and tuple(location))
+    return Landmark(**with_tuples(fields))
 
 
 def encode_view(view: View) -> bytes:

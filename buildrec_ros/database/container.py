@@ -31,7 +31,7 @@ Row = TypeVar("Row")
 
 
 class Column(Generic[Row]):
-    """One value for each view, read when asked for."""
+    """One value for each view or landmark, read when asked for."""
 
     def __init__(self, length: int, read: Callable[[int], Row]) -> None:
         self._length, self._read = length, read
@@ -74,7 +74,9 @@ class ContainerWriter:
     def finish(self, metadata: dict[str, Any]) -> None:
         for name, blocks in self._columns.items():
             self.add_array(f"rows/{name}", np.array(blocks, "<u8").reshape(-1, 3))
-        contents = json.dumps({"metadata": metadata, "arrays": self._arrays}).encode()
+        contents = json.dumps(
+            {"metadata": metadata, "arrays": self._arrays}, default=np.generic.item
+        ).encode()
         self._file.write(TRAILER.pack(*self._append(contents), MAGIC))
         self._file.flush()
 

@@ -25,7 +25,8 @@ class Database:
         self.options: dict[str, Any] = metadata["options"]
         self.derived_versions: dict[str, int] = metadata["derived_versions"]
         self.map_frame = MapFrame(**codec.with_tuples(metadata["map_frame"]))
-        self.landmarks = [codec.decode_landmark(row) for row in metadata.pop("landmarks")]
+        landmarks = metadata["landmarks"]
+        self.landmarks = Column(len(landmarks), lambda i: codec.decode_landmark(landmarks[i]))
         self.posed_views: int = metadata["posed_views"]
         self.calibrated_views: int = metadata["calibrated_views"]
         self.labels = self.container.array("labels")

@@ -1,15 +1,17 @@
 """Streaming views into a database file, with all that is derived from them."""
 
 import hashlib
+import logging
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from buildrec_ros.arrays import Image
+from buildrec_ros.arrays import Arrays, Image
 from buildrec_ros.database import codec
-from buildrec_ros.database.container import ContainerWriter
+from buildrec_ros.database.container import Column, ContainerWriter
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, MapFrame, Photo, View
 from buildrec_ros.errors import InputError
@@ -40,6 +42,11 @@ class DatabaseWriter:
         self._labels: list[int] = []
         self._digests: set[bytes] = set()
         self.posed_count = self._calibrated_count = 0
+        self._old_views: list[
+            int
+        ] = []  # where the first views were in the file that they came from
+        self._new_index: dict[int, int] = {}
+        self._old_points: Column[Arrays] | None = None
 
     @staticmethod
     def versions(method: str) -> dict[str, int]:
@@ -78,7 +85,7 @@ class DatabaseWriter:
         return Entry(view, {"image": codec.encode_image(image)} | self._derive(view, image))
 
     def copy(self, database: Database, views: Iterable[int]) -> None:
-        """Take over views from another file, deriving again only if its features are outdated."""
+        """Start with views of another file, in their order. Only outdated features are derived."""
         is_current = database.derived_versions == self.versions(database.method)
         names = ["image", "features", "pose_features"] if is_current else ["image"]
         columns = {name: database.container.column(name, bytes) for name in names}
@@ -90,7 +97,10 @@ class DatabaseWriter:
                 rows |= self._derive(view, codec.decode_image(rows["image"]))
             return Entry(view, rows)
 
-        for each in map_in_order(entry, views):
+        self._old_views = list(views)
+        self._new_index = {old: new for new, old in enumerate(self._old_views)}
+        self._old_points = database.derived("points") if is_current else None
+        for each in map_in_order(entry, self._old_views):
             self.append(each)
 
     def append(self, entry: Entry) -> None:
@@ -113,6 +123,7 @@ class DatabaseWriter:
         """Index the views, triangulate, and write the table of contents."""
         if not self._labels:
             raise InputError("there are no photographs to build a database from")
+        _warn_of_respellings(self._label_of)
         container, labels = self._container, np.array(self._labels, np.int32)
         container.add_array("labels", labels)
         features = container.column("features", codec.decode_arrays)
@@ -130,11 +141,22 @@ class DatabaseWriter:
                 "derived_versions": self.versions(self._method_name),
                 "map_frame": asdict(map_frame),
                 "landmarks": [
-                    asdict(landmarks.get(key) or Landmark(key)) for key in self._label_of
+                    codec.encode_landmark(landmarks.get(key) or Landmark(key))
+                    for key in self._label_of
                 ],
                 "posed_views": self.posed_count,
                 "calibrated_views": self._calibrated_count,
             }
+        )
+
+    def _earlier_points(self, index: int) -> Arrays:
+        """A copied view's points, if all the views that they were measured with were copied too."""
+        if self._old_points is None or index >= len(self._old_views):
+            return {}
+        row = self._old_points[self._old_views[index]]
+        partners = [self._new_index.get(old) for old in row.get("partners", ())]
+        return (
+            row | {"partners": np.array(partners, np.int32)} if row and None not in partners else {}
         )
 
     def _derive(self, view: View, image: Image) -> dict[str, bytes]:
@@ -142,3 +164,16 @@ class DatabaseWriter:
             "features": codec.encode_arrays(self._method.describe(image)),
             "pose_features": codec.encode_arrays(mapping.pose_features(view, image)),
         }
+
+
+def _warn_of_respellings(ids: Iterable[str]) -> None:
+    """One building under two ids would rival itself, and never be recognized."""
+    first_of: dict[str, str] = {}
+    for key in ids:
+        plain = " ".join(unicodedata.normalize("NFKC", key).casefold().split()).rstrip(".")
+        if (first := first_of.setdefault(plain, key)) != key:
+            logging.getLogger(__name__).warning(
+                "%r and %r are two landmarks: if they are one building, spell them alike",
+                first,
+                key,
+            )

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from buildrec_ros.arrays import Array
 from buildrec_ros.errors import InputError
@@ -76,6 +75,8 @@ def _fit(
     centres: Array, positions: Array, up: Array, used: Array, least_error_m: float
 ) -> tuple[Alignment, Array]:
     """The best similarity for the `used` cameras, and how far it misses each of all cameras."""
+    from scipy.spatial.transform import Rotation
+
     model_mean, map_mean = centres[used].mean(axis=0), positions[used].mean(axis=0)
     model, target = centres[used] - model_mean, positions[used] - map_mean
     if min(np.ptp(model, axis=0).max(), np.ptp(target, axis=0).max()) < 1e-9:

@@ -42,8 +42,9 @@ class _Loader(yaml.BaseLoader):
 
 def read_calibration(path: str | PathLike[str], rectified: bool = False) -> Camera:
     """The calibration of the raw images, or of the rectified ones."""
-    # OpenCV starts its files with a directive that is not YAML, and YAML allows no tabs.
-    text = read_text(Path(path), MAX_CALIBRATION_BYTES).removeprefix("%YAML:1.0").expandtabs(2)
+    # OpenCV starts its files with a directive that is not YAML, and YAML takes only plain spaces.
+    text = read_text(Path(path), MAX_CALIBRATION_BYTES).removeprefix("%YAML:1.0")
+    text = text.expandtabs(2).replace("\N{NO-BREAK SPACE}", " ")
     try:
         document = next(yaml.load_all(text, _Loader), None)
         return Camera.from_info(_camera_info(_fields(document)), rectified)

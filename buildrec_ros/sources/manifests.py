@@ -81,7 +81,8 @@ def _label(row: Row) -> str | None:
 
 def note_landmark(row: Row, landmarks: dict[str, Landmark]) -> None:
     """A landmark's name and location may stand on any of its rows, but must not differ."""
-    key, name, location = _label(row), row.text("landmark_name"), read_position(row, *LOCATION)
+    key, location = _label(row), read_position(row, *LOCATION)
+    name = " ".join(row.text("landmark_name").split())
     if not (key and (name or location)):
         return
     known = landmarks.get(key, Landmark(key))

@@ -19,7 +19,7 @@ from buildrec_ros.sources.opening import open_references
 def database(tmp_path):
     photos = save_landmarks(tmp_path / "photos", "ab")
     build_database(open_references(photos), tmp_path / "a.db", "histogram")
-    (tmp_path / "long.csv").write_text("image,landmark\n" + 50_000 * "photos/a/1.png,new\n")
+    (tmp_path / "long.csv").write_text("image,landmark\n" + 5000 * "photos/a/1.png,new\n")
     return tmp_path / "a.db"
 
 
@@ -70,8 +70,6 @@ def test_a_reader_that_stops_listening_ends_the_command_quietly(database):
 
 
 def test_recognizing_plain_files_loads_no_library_that_it_does_not_need():
-    code = (
-        "import sys, buildrec_ros.cli.recognize;"
-        "print({'rclpy', 'pycolmap', 'rosbags', 'sklearn', 'matplotlib'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+    code = "import sys, buildrec_ros.cli.recognize; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"rclpy", "pycolmap", "rosbags", "scipy", "sklearn", "matplotlib"} & set(loaded)

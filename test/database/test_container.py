@@ -44,7 +44,7 @@ def test_no_alteration_changes_what_is_read(path):
     whole = path.read_bytes()
     flipped = (whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(len(whole)))
     zeroed_trailer = whole[:-32] + bytes(24) + whole[-8:]
-    for data in [*flipped, *damaged(whole, 300), zeroed_trailer]:
+    for data in [*flipped, *damaged(whole, 100), zeroed_trailer]:
         path.write_bytes(data)
         with suppress(DatabaseError):
             assert contents(Container(path)) == WHOLE

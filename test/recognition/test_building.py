@@ -134,3 +134,8 @@ def test_another_releases_file_is_derived_again_and_changed_only_by_upgrade(path
     assert upgraded.derived_versions["points"] == 99
     assert upgraded.landmarks[0].name == "Hall"
     assert np.array_equal(list(upgraded.images), images)
+
+
+def test_ids_that_differ_only_in_spelling_are_pointed_out(path, caplog):
+    add_views(path, Source(photos("A")))
+    assert "'a' and 'A' are two landmarks" in caplog.text

@@ -38,7 +38,7 @@ def read(tmp_path):
     "text",
     [
         YAML,
-        "\ufeff" + YAML.replace("\n", "\r\n").replace("  ", "\t"),
+        "\ufeff" + YAML.replace("\n", "\r\n").replace("  ", "\t").replace(": ", ":\u00a0"),
         "%YAML:1.0\n---\n" + YAML.replace("matrix:", "matrix: !!opencv-matrix"),
         YAML.replace("distortion_model: plumb_bob\n", ""),
         json.dumps({"width": 640, "height": 480, "K": K, "D": D}, indent="\t"),
