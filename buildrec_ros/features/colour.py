@@ -18,9 +18,25 @@ CB_CR_FROM_BGR = np.array([[0.5, -0.385, -0.115], [-0.046, -0.454, 0.5]], np.flo
 
 def indexing_vector(image: Image) -> Array:
     """The localized histogram of an image of any size; zeros if it lacks lines or colour."""
+    small, groups, vertical = _grouped(image)
+    return localized_histogram(small, groups, vertical)
+
+
+def single_histogram(image: Image) -> Array:
+    """Table 1's "single histogram": the pixels of all groups together."""
+    small, groups, _ = _grouped(image)
+    return hue_histogram(small, groups != OUTLIER)
+
+
+def line_histogram(image: Image) -> Array:
+    """Table 1's "line pixels": one histogram of the pixels on the segments."""
     small = resize(image, WORKING_SIDE_PX)
-    vanishing = find_vanishing_points(detect_segments(small), size_of(small))
-    return localized_histogram(small, pixel_groups(small, vanishing), vanishing.vertical)
+    ends = detect_segments(small).round().astype(np.int32).reshape(-1, 2, 2)
+    mask = cv2.polylines(np.zeros(small.shape[:2], np.uint8), list(ends), False, (1,))
+    return hue_histogram(small, mask > 0)
+
+
+HISTOGRAMS = {"lines": line_histogram, "single": single_histogram, "localized": indexing_vector}
 
 
 def pixel_groups(image: Image, vanishing: Vanishing) -> Array:
@@ -70,16 +86,16 @@ def localized_histogram(image: Image, groups: Array, vertical: int | None) -> Ar
     return np.concatenate([hue_histogram(image, is_vertical), hue_histogram(image, is_horizontal)])
 
 
-def line_histogram(image: Image, segments: Array) -> Array:
-    """Table 1's first alternative: one histogram of the pixels on the segments."""
-    mask = np.zeros(image.shape[:2], np.uint8)
-    cv2.polylines(mask, list(segments.round().astype(np.int32).reshape(-1, 2, 2)), False, (1,))
-    return hue_histogram(image, mask > 0)
-
-
 def chi_squared(histogram: Array, models: Array) -> Array:
     """Eq. 4 against each row of `models`, skipping bins that are empty in both.
 
     Over histograms laid end to end it is the sum of their distances, which is Eq. 3.
     """
     return ((models - histogram) ** 2 / np.maximum(models + histogram, 1e-12)).sum(-1)
+
+
+def _grouped(image: Image) -> tuple[Image, Array, int | None]:
+    """The image at the working size, its pixels' groups, and which group is the vertical one."""
+    small = resize(image, WORKING_SIDE_PX)
+    vanishing = find_vanishing_points(detect_segments(small), size_of(small))
+    return small, pixel_groups(small, vanishing), vanishing.vertical
