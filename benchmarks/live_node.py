@@ -1,6 +1,7 @@
 """The real node in a second process, and a robot that talks to it. The tests use these too."""
 
 import array
+import itertools
 import json
 import os
 import signal
@@ -10,19 +11,31 @@ import time
 import uuid
 from collections import defaultdict
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryFile
 
 import cv2
 import numpy as np
+from buildrec_ros.action import Relocalize
 from buildrec_ros.msg import RecognizedBuilding
 from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.action import ActionClient
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
+from buildrec_ros.evaluation.street import BASE_FROM_CAMERA
 from buildrec_ros.ros.client import connected, to_stamp
+from buildrec_ros.ros.loopback import loopback_environment
 
 NODE = [sys.executable, "-m", "buildrec_ros.ros.main"]
 PATIENCE_S = 120
+MOUNTING = [*BASE_FROM_CAMERA.translation.tolist(), *BASE_FROM_CAMERA.quaternion.tolist()]
+
+
+def as_a_camera_driver():
+    """Keep DDS on this machine, with the shared memory that large images need."""
+    profile = Path(__file__).parents[1] / "config" / "fastdds.xml"
+    os.environ.update(loopback_environment(), FASTRTPS_DEFAULT_PROFILES_FILE=str(profile))
 
 
 def node_command(**parameters):
@@ -58,6 +71,7 @@ class Robot:
         self.node, self.process = client.node, process
         self._client, self._log = client, log
         self._publishers, self._services = {}, {}
+        self.action = ActionClient(self.node, Relocalize, "recognizer/relocalize")
         self.heard = defaultdict(list)
         self.results = self.listen(RecognizedBuilding, "landmark")
         self.listen(DiagnosticArray, "/diagnostics")
@@ -97,6 +111,17 @@ class Robot:
         self.wait(self._publishers[topic].get_subscription_count)
         return self._publishers[topic]
 
+    def relocalize(self, timeout_s=0.0):
+        """Returns the goal's handle, future result and feedback, once the node works on it."""
+        feedback = []
+        self.wait(self.action.server_is_ready)
+        sent = self.action.send_goal_async(
+            Relocalize.Goal(timeout_s=timeout_s), lambda message: feedback.append(message.feedback)
+        )
+        self.wait(lambda: sent.done() and (feedback or not sent.result().accepted))
+        goal = sent.result()
+        return goal, goal.accepted and goal.get_result_async(), feedback
+
     def call(self, service_type, name, **fields):
         if name not in self._services:
             self._services[name] = self.node.create_client(service_type, f"recognizer/{name}")
@@ -118,6 +143,17 @@ class Robot:
 
     def result_for(self, frame, start=0):
         return self.wait(lambda: [r for r in self.results[start:] if r.header == frame.header])[0]
+
+    def ticks(self, seconds, rate_hz=30):
+        """Count a camera's frames as they fall due, spinning between them."""
+        due_s = started_s = time.monotonic()
+        for number in itertools.count():
+            if due_s > started_s + seconds:
+                return
+            assert self.process.poll() is None, f"the node has ended:\n{self.log}"
+            yield number
+            due_s = max(due_s + 1 / rate_hz, time.monotonic())
+            self.spin(max(due_s - time.monotonic(), 0.002))
 
     def diagnosis(self, part, fits=lambda status: True):
         """The next status of that part that fits, and its values as a dict."""

@@ -37,9 +37,7 @@ def recognizer(context):
         if not parameters[0].is_file():  # launch_ros would only warn, and go on without it
             raise FileNotFoundError(f"there is no parameter file {parameters[0]}")
     elif not database:
-        from buildrec_ros.evaluation.street import demo_database
-
-        database = str(demo_database())
+        database = "demo"
         notice = "No database:=FILE was given, so this is the demo's database of a rendered street."
         actions.append(LogInfo(msg=notice))
     if database:

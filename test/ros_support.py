@@ -15,6 +15,7 @@ from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.parameter import Parameter
 
 from benchmarks.live_node import (
+    MOUNTING,
     camera_info,
     compressed_message,
     header,
@@ -25,6 +26,7 @@ from benchmarks.live_node import (
 from buildrec_ros.geometry.transform import Transform
 
 __all__ = [
+    "MOUNTING",
     "camera_info",
     "change_state",
     "compressed_message",

@@ -7,6 +7,7 @@ import sys
 import threading
 
 from buildrec_ros.errors import BuildrecError
+from buildrec_ros.ros.installation import require_ros
 
 EXIT_ERROR = 2
 GRACE_S = 1.5
@@ -24,15 +25,9 @@ def main() -> int:
 
 
 def _run(stop: threading.Event) -> None:
-    try:
-        import rclpy
+    require_ros()
+    import rclpy
 
-        import buildrec_ros.msg  # noqa: F401
-    except ImportError as error:
-        raise BuildrecError(
-            f"the node needs ROS 2 and this package's messages ({error}): source the colcon "
-            "workspace, or install with the [ros] extra and a C++ compiler"
-        ) from error
     from buildrec_ros.ros.node import RecognizerNode
 
     try:

@@ -156,7 +156,7 @@ class RecognizerNode(SturdyLifecycleNode):
         database = pipeline.database
         return (
             f"loaded {len(database.landmarks)} landmarks in {len(database.views)} views "
-            f"from {self._values.database} (method {database.method})"
+            f"from {database.path} (method {database.method})"
         )
 
     def _change_parameters(self, changes: list[Parameter]) -> SetParametersResult:

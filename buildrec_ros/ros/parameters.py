@@ -24,7 +24,7 @@ def _parameter(default: Any, description: str, limits: tuple[float, float] | Non
 class Parameters:
     """Every one can be changed while the node runs. A value that is wrong raises InputError."""
 
-    database: str = _parameter("", "The landmark database's file.")
+    database: str = _parameter("", "The landmark database's file, or `demo` for the demo's.")
     autostart: bool = _parameter(True, "Configure and activate at start, without a manager.")
     threshold: float = _parameter(
         Settings.threshold,

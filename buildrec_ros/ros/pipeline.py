@@ -86,8 +86,8 @@ class Pipeline:
         ):
             return previous.recognizer
         limit_threads(threads)
-        path = Path(self._parameters.database).expanduser()
-        recognizer = Recognizer(previous.database if previous else path, settings)
+        database = previous.database if previous else _path_of(self._parameters.database)
+        recognizer = Recognizer(database, settings)
         limit_threads(threads)  # again, for the libraries that the method has just loaded
         return recognizer
 
@@ -133,3 +133,11 @@ class Pipeline:
         if given := self._parameters.camera_mounting:
             return Transform.from_pose(given[:3], given[3:])
         return self._tf.lookup(self._parameters.base_frame, header)
+
+
+def _path_of(database: str) -> Path:
+    if database == "demo":
+        from buildrec_ros.evaluation.street import demo_database
+
+        return demo_database()
+    return Path(database).expanduser()

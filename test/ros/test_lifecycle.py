@@ -10,9 +10,7 @@ import pytest
 from ros_support import change_state, image_message, node_command, running_node, set_parameters
 
 # isort: split
-from buildrec_ros.action import Relocalize
 from buildrec_ros.srv import LoadDatabase, Recognize
-from rclpy.action import ActionClient
 from sensor_msgs.msg import CompressedImage, Image
 
 NOISE = np.random.default_rng(0).integers(0, 256, (240, 320), np.uint8)
@@ -43,11 +41,7 @@ def test_a_manager_can_cycle_a_busy_node_without_duplicates(street_database, tmp
         assert not change_state(robot, "configure") and "missing.db" in robot.log
         assert not robot.call(LoadDatabase, "load_database").success
         assert "not configured" in robot.call(Recognize, "recognize").result.reason
-        action = ActionClient(robot.node, Relocalize, "recognizer/relocalize")
-        robot.wait(action.server_is_ready)
-        goal = action.send_goal_async(Relocalize.Goal())
-        robot.wait(goal.done)
-        assert not goal.result().accepted
+        assert not robot.relocalize()[0].accepted
 
         assert set_parameters(robot, database=str(street_database)).successful
         assert change_state(robot, "configure") and change_state(robot, "activate")

@@ -28,7 +28,7 @@ BLANK = np.full((48, 64), 128, np.uint8)
 def shared_robot(street_database):
     with running_node(street_database, threads=1, camera_timeout_s=0.5) as robot:
         yield robot
-        assert "Traceback" not in robot.log
+        assert "Traceback" not in robot.log, robot.log
 
 
 @pytest.fixture
@@ -218,7 +218,8 @@ def test_markers_and_the_debug_image_are_drawn_for_listeners(robot, bakery, stre
     names = [marker.text for marker in arrays[0].markers if marker.ns == "names"]
     assert sorted(names) == sorted(building.id.title() for building in street.known)
     result = robot.show(bakery)
+    robot.wait(lambda: pictures and len(arrays) > 1)
     robot.show(Image(header=header()))
-    robot.wait(lambda: len(pictures) and len(arrays) > 1)
+    robot.wait(lambda: len(pictures) == 2)
     assert {"recognized", "recognized_name"} <= {marker.ns for marker in arrays[1].markers}
     assert pictures[0].header == result.header and np.std(pictures[0].data) > 10

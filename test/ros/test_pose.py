@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import yaml
 from ros_support import (
+    MOUNTING,
     camera_info,
     header,
     image_message,
@@ -21,10 +22,8 @@ from ros_support import (
 
 # isort: split
 from action_msgs.msg import GoalStatus
-from buildrec_ros.action import Relocalize
 from buildrec_ros.srv import Recognize
 from geometry_msgs.msg import PoseWithCovarianceStamped, TransformStamped
-from rclpy.action import ActionClient
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, RegionOfInterest
 from std_srvs.srv import Trigger
@@ -32,7 +31,6 @@ from std_srvs.srv import Trigger
 from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, drive
 from buildrec_ros.geometry.transform import Transform
 
-MOUNTING = [*BASE_FROM_CAMERA.translation.tolist(), *BASE_FROM_CAMERA.quaternion.tolist()]
 OPTICAL_FROM_BODY = Transform.from_pose((0, 0, 0), (0.5, -0.5, 0.5, 0.5))
 DEFAULTS = {
     "camera_mounting": MOUNTING,
@@ -46,10 +44,8 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 @pytest.fixture(scope="module")
 def shared_robot(street_database):
     with running_node(street_database, threads=1, max_seed_age_s=10) as robot:
-        robot.action = ActionClient(robot.node, Relocalize, "recognizer/relocalize")
-        robot.wait(robot.action.server_is_ready)
         yield robot
-        assert "Traceback" not in robot.log
+        assert "Traceback" not in robot.log, robot.log
 
 
 @pytest.fixture
@@ -81,16 +77,6 @@ def calibrate(robot, info):
 def assert_near(pose, truth):
     metres, degrees = to_transform(pose).distance_to(truth)
     assert metres < 0.3 and degrees < 2
-
-
-def start(robot, **goal):
-    """Returns the goal's handle, its future result and its feedback, once the node listens."""
-    feedback = []
-    sent = robot.action.send_goal_async(
-        Relocalize.Goal(**goal), lambda m: feedback.append(m.feedback)
-    )
-    robot.wait(lambda: sent.done() and feedback)
-    return sent.result(), sent.result().get_result_async(), feedback
 
 
 def outcome(robot, future):
@@ -172,8 +158,9 @@ def test_binning_and_a_region_of_interest_give_the_same_pose(robot, street, shot
 def test_a_calibration_file_goes_before_the_topic(robot, street, shot, pixels, tmp_path):
     camera, path = street.camera, tmp_path / "camera.yaml"
     matrix = {"rows": 3, "cols": 3, "data": camera.matrix.ravel().tolist()}
+    lens = {"camera_matrix": matrix, "distortion_coefficients": {"data": [0] * 5}}
     size = {"image_width": camera.width, "image_height": camera.height}
-    path.write_text(yaml.safe_dump({**size, "camera_matrix": matrix}))
+    path.write_text(yaml.safe_dump({**size, **lens}))
     calibrate(robot, CameraInfo())
     assert set_parameters(robot, calibration=str(path)).successful
     assert_near(robot.show(pixels).base_pose.pose, shot.map_from_base)
@@ -226,7 +213,7 @@ def test_the_mounting_comes_from_tf_at_the_images_time(robot, shot, pixels):
 def test_a_goal_seeds_once_in_a_form_that_amcl_accepts(robot, shot, pixels):
     seeds = robot.heard["initialpose"]
     robot.show(pixels)
-    _, future, feedback = start(robot)
+    _, future, feedback = robot.relocalize()
     now = time.time_ns()
     results = [robot.show(image_message(pixels, now + step * 10**8)) for step in range(4)]
     status, result = outcome(robot, future)
@@ -247,7 +234,7 @@ def test_a_goal_seeds_once_in_a_form_that_amcl_accepts(robot, shot, pixels):
 
 
 def test_frames_from_another_clock_seed_nothing(robot, pixels):
-    handle, future, feedback = start(robot)
+    handle, future, feedback = robot.relocalize()
     for step in range(3):
         robot.show(image_message(pixels, 10**9 + step * 10**8))
     robot.wait(lambda: feedback[-1].frames == 3)
@@ -258,8 +245,8 @@ def test_frames_from_another_clock_seed_nothing(robot, pixels):
 
 
 def test_a_goal_times_out_with_the_reason_and_a_newer_one_takes_over(robot):
-    _, first, _ = start(robot)
-    _, second, _ = start(robot, timeout_s=0.3)
+    _, first, _ = robot.relocalize()
+    _, second, _ = robot.relocalize(timeout_s=0.3)
     assert "newer goal" in outcome(robot, first)[1].message
     status, result = outcome(robot, second)
     assert (status, result.success) == (GoalStatus.STATUS_ABORTED, False)

@@ -1,0 +1,161 @@
+"""What the node adds to the library's time, and each of its interfaces on small and large input.
+
+    python -m benchmarks.node [--seconds 10] [--reliable]
+
+The frames are rendered, and all give a pose. A frame's time in the node runs from when the camera
+began to publish it, or from the previous result if that came later, until its result arrives.
+"""
+
+import argparse
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from buildrec_ros.msg import RecognizedBuilding
+from buildrec_ros.srv import LoadDatabase, Recognize
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo, Image
+from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
+
+from benchmarks import live_node
+from benchmarks.datasets import print_table
+from benchmarks.live_node import MOUNTING, camera_info, header, image_message, running_node
+from buildrec_ros.evaluation.street import Street
+from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.recognition.building import build_database
+from buildrec_ros.recognition.recognizer import Recognizer
+from buildrec_ros.recognition.threads import limit_threads
+from buildrec_ros.sources.frames import decode_frame, stamp_ns
+
+ENCODERS = {"raw": image_message, "JPEG": live_node.compressed_message}
+WARM_UP_FRAMES = 5
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seconds", type=float, default=10, help="for each kind of frame")
+    parser.add_argument("--reliable", action="store_true", help="a reliable camera")
+    args = parser.parse_args()
+    live_node.as_a_camera_driver()
+    limit_threads(0)
+    with TemporaryDirectory() as folder:
+        streets = {Path(folder, f"{n}.db"): Street(known=n, unknown=0) for n in (6, 60)}
+        for path, street in streets.items():
+            build_database(street.references(), path)
+        small, large = streets.items()
+        print_table(
+            ["Frames", "Library", "Decoding", "Node", "Added", "Added, 95th", "Results per s"],
+            [
+                [f"{size[0]}x{size[1]} {kind}", *latency(*small, size, encode, args)]
+                for size in ((640, 480), (1920, 1080))
+                for kind, encode in ENCODERS.items()
+            ],
+            "A 30 Hz camera through the node: medians in ms. Added includes decoding",
+        )
+        times = interfaces(*small, (640, 480)), interfaces(*large, (2024, 1518))
+        print_table(
+            ["Interface", "6 landmarks, 640x480", "60 landmarks, 2024x1518"],
+            [[name, *(f"{each[name]:.0f}" for each in times)] for name in times[0]],
+            "The node's interfaces, in ms",
+        )
+
+
+def photograph(street, size):
+    """A camera of that size, and its views of the first landmarks."""
+    (width, height), focal = size, street.camera.fx * size[0] / street.camera.width
+    camera = Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
+    poses = [street.view_of(building, 15, 10) for building in street.known[:4]]
+    return camera, [street.render(pose, camera=camera) for pose in poses]
+
+
+def elapsed_ms(action, *arguments, repeats=1):
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        action(*arguments)
+        times.append(1e3 * (time.perf_counter() - started))
+    return np.median(times)
+
+
+def latency(database, street, size, encode, args):
+    camera, views = photograph(street, size)
+    frames, recognizer = list(map(encode, views)), Recognizer(database)
+    decoding = [elapsed_ms(decode_frame, frame, repeats=9) for frame in frames]
+    library = [elapsed_ms(recognizer.recognize, decode_frame(f), camera, repeats=9) for f in frames]
+
+    shown, arrivals = {}, []
+    with running_node(database, camera_mounting=MOUNTING) as robot:
+        robot.node.create_subscription(
+            RecognizedBuilding,
+            "landmark",
+            lambda result, delivery: arrivals.append(
+                (stamp_ns(result.header.stamp), delivery["received_timestamp"])
+            ),
+            100,
+        )
+        robot.publisher(CameraInfo, "camera_info").publish(camera_info(camera))
+        topic = "image" if isinstance(frames[0], Image) else "image/compressed"
+        qos = 1 if args.reliable else qos_profile_sensor_data
+        publisher = robot.publisher(type(frames[0]), topic, qos)
+        for number in robot.ticks(args.seconds):
+            view = number // 7 % len(frames)
+            frames[view].header = header()
+            shown[stamp_ns(frames[view].header.stamp)] = view
+            publisher.publish(frames[view])
+        assert any(result.has_base_pose for result in robot.results), "no frame gave a pose"
+
+    sent, arrived = np.array(arrivals[WARM_UP_FRAMES:]).T
+    node = (arrived[1:] - np.maximum(sent[1:], arrived[:-1])) / 1e6
+    alone = np.array([library[shown[stamp]] for stamp in sent[1:]])
+    figures = (
+        *map(np.median, (alone, decoding, node, node - alone)),
+        np.percentile(node - alone, 95),
+        1e9 / np.diff(arrived).mean(),
+    )
+    return [f"{figure:.1f}" for figure in figures]
+
+
+def interfaces(database, street, size):
+    camera, (view, *_) = photograph(street, size)
+    started = time.perf_counter()
+    with running_node(database, camera_mounting=MOUNTING) as robot:
+        robot.publisher(CameraInfo, "camera_info").publish(camera_info(camera))
+        times = {"start, until active": 1e3 * (time.perf_counter() - started)}
+        robot.listen(PoseWithCovarianceStamped, "initialpose")
+        frame = image_message(view)
+
+        def show():
+            frame.header = header()
+            robot.show(frame)
+
+        def relocalize():
+            _, result, _ = robot.relocalize()
+            show()
+            show()
+            robot.wait(result.done)
+
+        def explain():
+            pictures = robot.listen(Image, "recognizer/debug_image")
+            pictures.clear()
+            show()
+            robot.wait(lambda: pictures)
+
+        actions = {
+            "`image` to `landmark`": show,
+            "`~/recognize`": lambda: robot.call(Recognize, "recognize", image=frame),
+            "`~/load_database`": lambda: robot.call(LoadDatabase, "load_database"),
+            "`~/reset`": lambda: robot.call(Trigger, "reset"),
+            "`~/relocalize`, two frames": relocalize,
+            "`image` to `~/debug_image`": explain,
+        }
+        times |= {name: elapsed_ms(action, repeats=5) for name, action in actions.items()}
+        markers = robot.listen(MarkerArray, "recognizer/markers")
+        times["first `~/markers`"] = elapsed_ms(robot.wait, lambda: markers)
+    return times
+
+
+if __name__ == "__main__":
+    main()
