@@ -85,7 +85,9 @@ class Bag:
                 for connection, time_ns, data in reader.messages(chosen) if chosen else ():
                     topic = self.topics[connection.topic]
                     found = True
-                    yield Record(topic.name, topic.type, time_ns, data)
+                    # A damaged sqlite3 file may hold a value of any type.
+                    blob = data if isinstance(data, bytes) else b""
+                    yield Record(topic.name, topic.type, int(time_ns), blob)
             except Exception as error:
                 fault = f"bag {self.path} is damaged or cut short ({describe(error)})"
                 if not found:
@@ -123,6 +125,6 @@ class Bag:
 
     def _unreadable(self, record: Record, error: Exception) -> InputError:
         cause = describe(error)
-        if isinstance(record.data, bytes) and record.data.startswith(_ZSTD_MAGIC):
+        if record.data.startswith(_ZSTD_MAGIC):
             cause = f"it is compressed, so name the bag's folder, which needs its {METADATA}"
         return InputError(f"a message on {record.topic} in {self.path} cannot be read: {cause}")

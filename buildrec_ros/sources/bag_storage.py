@@ -38,8 +38,8 @@ def open_storage(path: Path, stack: ExitStack) -> list[Any]:
         except Exception as error:
             faults.append(f"{file.name}: {describe(error)}")
     if not readers:
-        cause = faults[0] if faults else "it has no .mcap, .db3 or .bag file"
-        raise InputError(f"bag {path} is damaged or cut short, or is no bag: {cause}")
+        cause = faults[-1] if faults else "it has no .mcap, .db3 or .bag file"
+        raise InputError(f"bag {path} cannot be read, and may be damaged or cut short: {cause}")
     if faults:
         _log.warning("bag %s is incomplete; using its readable part (%s)", path, "; ".join(faults))
     return readers
@@ -53,6 +53,8 @@ def describe(error: Exception) -> str:
 def _open_file(file: Path, stack: ExitStack) -> Any:
     if file.suffix == ".zstd":
         raise InputError(f"a compressed part is read through its folder, which needs {METADATA}")
+    if file.suffix == ".db3" and set("#?") & set(str(file)):  # rosbags makes a URI of the path
+        raise InputError("a sqlite3 bag cannot have # or ? in its path")
     if file.suffix.lower() in (".bag", ".active"):
         try:
             return stack.enter_context(rosbag1.Reader(file))

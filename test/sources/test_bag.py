@@ -10,7 +10,7 @@ from bag_support import CAMERA, START, Recording, S, noise, photos
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from buildrec_ros.errors import InputError
+from buildrec_ros.errors import ImageError, InputError
 from buildrec_ros.sources.bag import Bag, standard_types
 from buildrec_ros.sources.bag_files import is_bag
 from buildrec_ros.sources.bag_topics import COMPRESSED_IMAGE, find_camera
@@ -175,6 +175,22 @@ def test_damaged_bags_give_frames_or_an_input_error(plain, tmp_path):
                 for frame in open_queries(file).photos:
                     assert frame.load().size >= 16 * 16
         file.write_bytes(whole.tobytes())
+
+
+def test_a_damaged_message_is_one_bad_frame(tmp_path):
+    write_drive(tmp_path / "bag", photos(3), storage="sqlite3")
+    with contextlib.closing(sqlite3.connect(tmp_path / "bag/bag.db3")) as file, file:
+        file.execute("UPDATE messages SET data = 7 WHERE timestamp = ?", [START + S])
+    first, bad, last = open_queries(tmp_path / "bag").photos
+    assert first.load().shape == last.load().shape
+    with pytest.raises(ImageError, match="cannot be read"):
+        bad.load()
+
+
+def test_a_path_that_sqlite_would_misread_is_named(tmp_path):
+    write_drive(tmp_path / "bag", photos(1), storage="sqlite3")
+    with pytest.raises(InputError, match="cannot have #"):
+        Bag((tmp_path / "bag").rename(tmp_path / "run #2"))
 
 
 def test_memory_does_not_follow_the_length_of_a_bag(tmp_path):
