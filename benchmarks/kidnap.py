@@ -31,7 +31,7 @@ def kidnappings(
     with robot_with_node(database) as robot:
         for number, building in enumerate(targets):
             shots = kidnap(street, building, rng, FRAMES, START_NS + number * INTERVAL_NS)
-            recoveries.append(robot.relocalize(shots, timeout_s=20.0 if building.id else 3.0))
+            recoveries.append(robot.relocalize(list(shots)))
     return recoveries[:known], recoveries[known:]
 
 

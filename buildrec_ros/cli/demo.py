@@ -13,8 +13,6 @@ from buildrec_ros.ros.installation import require_ros
 from buildrec_ros.sources.drive_writer import write_drive
 
 PICTURE_TYPES = (".jpg", ".jpeg", ".png", ".svg", ".pdf")
-KNOWN_TIMEOUT_S = 30.0
-UNKNOWN_TIMEOUT_S = 2.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,8 +50,7 @@ def run(args: argparse.Namespace) -> int:
         recoveries = []
         for destination, leg in kidnappings.items():
             _say(f"\nKidnapped to {destination}. Calling ~/relocalize.")
-            timeout_s = KNOWN_TIMEOUT_S if leg[0].visible else UNKNOWN_TIMEOUT_S
-            recoveries.append(robot.relocalize(leg, timeout_s))
+            recoveries.append(robot.relocalize(leg))
             _narrated(recoveries[-1].answers[:1])
             _say(f"  {recoveries[-1].outcome} (the node: {recoveries[-1].message})")
     save_picture(args.output, street, answers, recoveries)
@@ -72,10 +69,10 @@ def _narrated(answers: Iterable[Answer]) -> list[Answer]:
     told: list[Answer] = []
     for answer in answers:
         if not told or (answer.status, answer.landmark) != (told[-1].status, told[-1].landmark):
-            in_view = " and ".join(answer.shot.visible) or "no landmark"
+            in_view = ", ".join(answer.shot.visible) or "no landmark"
             x = answer.shot.map_from_base.translation[0]
             _say(
-                f"  {x:3.0f} m  in view: {in_view:<22} node: {answer.verdict:<34} {answer.accuracy}"
+                f"  {x:3.0f} m  in view: {in_view:<23} node: {answer.verdict:<32} {answer.accuracy}"
             )
         told.append(answer)
     return told
@@ -84,7 +81,7 @@ def _narrated(answers: Iterable[Answer]) -> list[Answer]:
 def _summary(answers: Sequence[Answer]) -> str:
     wrong = sum(bool(a.landmark) and a.landmark not in a.shot.visible for a in answers)
     errors = [100 * answer.error[0] for answer in answers if answer.error]
-    spread = f", median error {median(errors):.0f} cm, worst {max(errors):.0f} cm" if errors else ""
+    spread = f", median error {median(errors):.1f} cm, worst {max(errors):.1f} cm" if errors else ""
     return f"  {len(answers)} frames, {wrong} wrong names; {len(errors)} poses{spread}"
 
 

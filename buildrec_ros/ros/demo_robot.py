@@ -6,7 +6,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -61,6 +62,7 @@ class Robot:
 
     def __init__(self, client: Client, process: "subprocess.Popen[bytes]", log: IO[str]) -> None:
         self._client, self._process, self._log = client, process, log
+        self._slowest_s = 0.0
         node = client.node
         self._results: list[RecognizedBuilding] = []
         self._seeds: list[PoseWithCovarianceStamped] = []
@@ -82,13 +84,14 @@ class Robot:
 
     def show(self, shot: Shot) -> Answer:
         """Publish a frame at its own time, and wait for the node's answer."""
-        time_ns = shot.photo.stamp_ns or 0
+        started, time_ns = time.monotonic(), shot.photo.stamp_ns or 0
         self._client.set_time(time_ns)
         fields = image_fields(shot.photo.load())
         fields["data"] = array.array("B", fields["data"].tobytes())
         header = Header(stamp=to_stamp(time_ns), frame_id=CAMERA_FRAME)
         self._images.publish(Image(header=header, **fields))
         self._expect(lambda: self._results, "answer a frame")
+        self._slowest_s = max(time.monotonic() - started, 0.9 * self._slowest_s)
         result = self._results.pop()
         return Answer(
             shot,
@@ -99,8 +102,10 @@ class Robot:
             _transform(result.base_pose.pose) if result.has_base_pose else None,
         )
 
-    def relocalize(self, shots: Iterable[Shot], timeout_s: float) -> Recovery:
+    def relocalize(self, shots: Sequence[Shot]) -> Recovery:
         """Call the action, show all the frames, and gather what comes on `initialpose`."""
+        # The timeout is in wall time, and must leave room for every frame on a slow machine too.
+        timeout_s = (20 if shots[0].visible else 1) + 2 * len(shots) * self._slowest_s
         feedback: list[Relocalize.Feedback] = []
         sent = self._action.send_goal_async(Relocalize.Goal(timeout_s=timeout_s), feedback.append)
         self._expect(sent.done, "accept the goal")

@@ -17,6 +17,7 @@ from buildrec_ros.sources.bag import TF_MESSAGE, Bag, Record
 from buildrec_ros.sources.bag_topics import COMPRESSED_IMAGE, find_camera, named_topic, topics_of
 
 ANSWER_TIMEOUT_S = 10.0
+MAX_PAUSE_NS = 10 * 10**9
 SETTLE_S = 0.5
 log = logging.getLogger(__name__)
 
@@ -96,16 +97,13 @@ class _Player:
         if self._info and (info := next(self._bag.records([self._info]), None)):
             self._publish(info)
             self._client.pause(5 * POLL_S)
-        frames, started = 0, time.monotonic()
-        ns_per_s = 1e9 * self._playback.rate
+        frames, now_ns, due_s = 0, first_ns, time.monotonic()
         for record in self._bag.records(self._publishers):
-            while not self._playback.every_frame:
-                now_ns = first_ns + int((time.monotonic() - started) * ns_per_s)
-                if now_ns >= record.time_ns:
-                    break
-                self._client.set_time(now_ns)
-                time.sleep(min(POLL_S, (record.time_ns - now_ns) / ns_per_s))
-            self._client.set_time(record.time_ns)
+            if not self._playback.every_frame:
+                due_s += min(record.time_ns - now_ns, MAX_PAUSE_NS) / 1e9 / self._playback.rate
+                self._run_clock(record.time_ns, due_s)
+            now_ns = record.time_ns
+            self._client.set_time(now_ns)
             self._answers.clear()
             if self._publish(record) and record.topic == self._image:
                 frames += 1
@@ -114,6 +112,13 @@ class _Player:
                 ):
                     log.warning("the node did not answer frame %d", frames)
         return frames
+
+    def _run_clock(self, until_ns: int, due_s: float) -> None:
+        """Let simulated time run so that it reaches `until_ns` when the wall clock is `due_s`."""
+        while (left_s := due_s - time.monotonic()) > POLL_S:
+            self._client.set_time(until_ns - int(left_s * self._playback.rate * 1e9))
+            time.sleep(POLL_S)
+        time.sleep(max(left_s, 0))
 
     def _publish(self, record: Record) -> bool:
         try:

@@ -18,18 +18,20 @@ KIDNAP = "#d9480f"
 def save_picture(
     path: Path, street: Street, answers: Sequence[Answer], recoveries: Sequence[Recovery]
 ) -> None:
-    figure = Figure(figsize=(16, 8.2), dpi=100, facecolor=PAPER)
+    figure = Figure(figsize=(16, 9), dpi=100, facecolor=PAPER)
     figure.text(0.015, 0.955, "A kidnapped robot finds its pose", size=22, weight="bold", c=INK)
     figure.text(0.985, 0.957, "buildrec demo: a rendered street", size=14, c=MUTED, ha="right")
-    two_in_view = max(answers, key=lambda each: (len(each.verified), each.error is not None))
+    two_in_view = max(
+        answers, key=lambda each: (each.error is not None, each.status == "ambiguous")
+    )
     panels = [("Driving", two_in_view, two_in_view.accuracy)]
     for number, recovery in enumerate(recoveries, 1):
         shown = recovery.answers[recovery.seeds[0].frame - 1 if recovery.seeds else 0]
         panels.append((f"Kidnapping {number}", shown, recovery.outcome))
     width = 0.98 / len(panels)
     for index, panel in enumerate(panels):
-        _frame(figure.add_axes((0.015 + index * width, 0.55, width - 0.01, 0.345)), *panel)
-    chart = figure.add_axes((0.015, 0.03, 0.97, 0.43))
+        _frame(figure.add_axes((0.015 + index * width, 0.58, width - 0.01, 0.315)), *panel)
+    chart = figure.add_axes((0.015, 0.045, 0.97, 0.455))
     _buildings(chart, street)
     _drive(chart, answers)
     _kidnappings(chart, answers[-1], recoveries)
@@ -53,23 +55,23 @@ def _buildings(chart: Axes, street: Street) -> None:
         (width, height), x, y = building.size_m, building.x, building.y
         extent = (x, x + width, y, y + height)
         chart.imshow(building.facade()[..., ::-1], extent=extent, alpha=1 if building.id else 0.4)
-        name = (
-            building.id + ("\n(twin)" if building in street.twins else "") or "not in the\ndatabase"
-        )
-        colour = INK if building.id else MUTED
-        chart.text(
-            x + width / 2, y + height + 0.6, name, ha="center", va="bottom", size=12, c=colour
-        )
-    chart.plot([1, 21], [-23, -23], c=INK, lw=2)
-    chart.text(22, -23, "20 m", va="center", size=12, c=INK)
-    chart.set(xlim=(-1, street.length_m), ylim=(-28, 23))
+        name = building.id + " (twin)" * (building in street.twins)
+        chart.text(x + width / 2, 17.5, name, ha="center", size=13, c=INK)
+    middle = np.mean([building.centre[0] for building in street.unknown])
+    chart.text(middle, 17.5, "not in the database", ha="center", size=13, c=MUTED)
+    chart.plot([1, 21], [-26, -26], c=INK, lw=2)
+    chart.text(22, -26, "20 m", va="center", size=12, c=INK)
+    chart.set(xlim=(-1, street.length_m), ylim=(-29, 22))
     chart.set_axis_off()
 
 
 def _drive(chart: Axes, answers: Sequence[Answer]) -> None:
     truth = np.array([each.shot.map_from_base.translation[:2] for each in answers])
     chart.plot(*truth.T, c=MUTED, lw=1, label="true path")
-    for status, label in (("recognized", "pose, one landmark"), ("ambiguous", "pose, two in view")):
+    for status, label in (
+        ("recognized", "pose, one landmark"),
+        ("ambiguous", "pose, several match"),
+    ):
         poses = [a.map_from_base for a in answers if a.status == status and a.map_from_base]
         xy = np.reshape([pose.translation[:2] for pose in poses], (-1, 2))
         chart.plot(*xy.T, "o", c=COLOURS[status], ms=7, label=label)

@@ -30,12 +30,12 @@ class Answer:
 
     @property
     def accuracy(self) -> str:
-        return f"pose {100 * self.error[0]:.0f} cm from the truth" if self.error else "no pose"
+        return f"pose {100 * self.error[0]:.1f} cm off" if self.error else "no pose"
 
     @property
     def verdict(self) -> str:
         if self.status == "ambiguous":
-            return "ambiguous: " + " and ".join(self.verified)
+            return "ambiguous: " + ", ".join(self.verified[:2]) + ", ..." * (len(self.verified) > 2)
         return f"{self.landmark}, posterior {self.posterior:.3f}" if self.landmark else self.status
 
 
@@ -62,7 +62,7 @@ class Recovery:
         if not self.seeds:
             return "nothing seeded"
         seed = self.seeds[0]
-        return f"seeded at frame {seed.frame}, {100 * seed.error_m:.0f} cm from the truth"
+        return f"seeded at frame {seed.frame}, {100 * seed.error_m:.1f} cm off"
 
 
 def route(street: Street) -> tuple[list[Shot], dict[str, list[Shot]]]:
