@@ -19,7 +19,7 @@ from buildrec_ros.features.lines import WORKING_SIDE_PX, detect_segments
 from buildrec_ros.features.scene import PAPER_FEATURES, scene_features
 from buildrec_ros.recognition.classifier_training import TRAINERS, held_out, train, variant_features
 from buildrec_ros.recognition.classifiers import load_classifier, probabilities, save_classifier
-from buildrec_ros.recognition.gate import SHIPPED_MODEL, THRESHOLD, gate_features
+from buildrec_ros.recognition.gate import SHIPPED_MODEL, THRESHOLD, building_probability
 from buildrec_ros.recognition.parallel import map_in_order
 from buildrec_ros.recognition.threads import limit_threads
 
@@ -70,9 +70,9 @@ def print_losses() -> None:
     }
 
     def row(name: str, photos: Sequence[Photo]) -> list[object]:
-        found = np.concatenate(
+        found = np.array(
             [
-                probabilities(models[fold], gate_features(photo.load())[None])
+                building_probability(photo.load(), models[fold])
                 for photo, fold in zip(photos, folds_by_building(photos), strict=True)
             ]
         )

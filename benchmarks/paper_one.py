@@ -1,7 +1,7 @@
 """Zhang and Košecká's experiments on city. With --learn, fit the curves for α instead."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from buildrec_ros.arrays import Array, Arrays
 from buildrec_ros.database.container import Column
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.features.colour import HISTOGRAMS
-from buildrec_ros.recognition.method import Model
+from buildrec_ros.recognition.method import Hypothesis, Model
 from buildrec_ros.recognition.methods.paper import Options, Paper, PaperRanker
 from buildrec_ros.recognition.methods.paper_matching import Alpha, match, unit
 from buildrec_ros.recognition.methods.paper_shortlist import landmark_distances
@@ -27,6 +27,8 @@ MODELS_PER_IMAGE = 20
 MIN_INLIERS = 15
 PUBLISHED = Options()
 LIST_COLUMNS = ["In the list", "Mean list size"]
+
+Labelled = Sequence[tuple[Arrays, int]]
 
 
 def main() -> None:
@@ -45,25 +47,26 @@ def main() -> None:
         ([name, *_lists(model, options, known)] for name, options in variants.items()),
         "Hit rate against list size (Figure 8)",
     )
-    models = {True: _model(references, selection=True), False: model}
-    variants = {
-        "Both stages, probabilistic": PUBLISHED,
-        "Both stages, voting": Options(voting=True),
-        "Stage 2 alone, probabilistic": Options(colour=False),
-        "Stage 2 alone, voting": Options(colour=False, voting=True),
-        "Stage 2 alone, probabilistic, no selection": Options(colour=False, selection=False),
-    }
+    model = _model(references, selection=True)
     print_table(
-        ["Variant", "Features per view", "First", "Top 5", "Known accepted", "Unknown accepted"],
-        ([name, *_recognition(models[o.selection], o, queries)] for name, o in variants.items()),
-        "Recognition (Table 2), and feature selection",
+        ["Stage 2", "First", "Top 5", "Known accepted", "Unknown accepted"],
+        (
+            [name, *_both_stages(model, Options(voting=name == "voting"), queries)]
+            for name in ("probabilistic", "voting")
+        ),
+        "Both stages",
+    )
+    print_table(
+        ["Feature selection", "Features per view", "First, voting", "First, probabilistic"],
+        ([name, *_table_two(references, known, name == "on")] for name in ("on", "off")),
+        "Stage 2 alone, with one view of each building (Table 2)",
     )
 
 
 def learn_alpha() -> Alpha:
     """§3.3 on the references alone: each later view against 20 first views, its own among them."""
     views = _described(city_references)
-    first = {label: view for view, label in reversed(views)}
+    first = _first_views(views)
     random, samples = np.random.default_rng(0), []
     for view, label in views:
         if view is first[label]:
@@ -85,9 +88,6 @@ def _epipolar_inliers(ours: Array, theirs: Array) -> Array:
         if mask is not None and mask.sum() >= MIN_INLIERS:
             return mask[:, 0]
     return np.zeros(len(ours))
-
-
-Labelled = Sequence[tuple[Arrays, int]]
 
 
 @cache
@@ -132,23 +132,39 @@ def _lists(model: Model, options: Options, known: Labelled) -> list[str]:
     return [percent(hit_rate), f"{size:.1f}"]
 
 
-def _recognition(model: Model, options: Options, queries: Labelled) -> list[str]:
-    ranker, places, right, wrong = PaperRanker(Paper(options), model), [], 0, 0
-    rankings = map_in_order(lambda query: ranker.rank(query[0], Stopwatch()), queries)
-    for ranking, (_, label) in zip(rankings, queries, strict=True):
-        order = [hypothesis.label for hypothesis in ranking.hypotheses]
-        is_accepted = any(h.posterior >= Paper.threshold for h in ranking.hypotheses)
+def _both_stages(model: Model, options: Options, queries: Labelled) -> list[str]:
+    places, right, wrong = [], 0, 0
+    for hypotheses, label in _answers(model, options, queries):
+        order = [hypothesis.label for hypothesis in hypotheses]
+        is_accepted = any(hypothesis.posterior >= Paper.threshold for hypothesis in hypotheses)
         if label < 0:
             wrong += is_accepted
         else:
             places.append(order.index(label) if label in order else np.inf)
             right += is_accepted and order[0] == label
-    return [
-        f"{np.diff(model.index['starts']).mean():.0f}",
-        *_first_and_top(places),
-        percent(right / len(places)),
-        f"{wrong} of {len(queries) - len(places)}",
-    ]
+    unknown = len(queries) - len(places)
+    return [*_first_and_top(places), percent(right / len(places)), f"{wrong} of {unknown}"]
+
+
+def _table_two(views: Labelled, known: Labelled, selection: bool) -> list[str]:
+    """With one view of each, a hypothesis's matches are its votes, so one pass gives both."""
+    model = _model([(view, label) for label, view in _first_views(views).items()], selection)
+    is_first = np.zeros((len(known), 2))
+    for row, (hypotheses, label) in enumerate(_answers(model, Options(colour=False), known)):
+        by_votes = max(hypotheses, key=lambda h: (len(h.matches.frame_xy), -h.label))
+        is_first[row] = by_votes.label == label, hypotheses[0].label == label
+    return [f"{np.diff(model.index['starts']).mean():.0f}", *map(percent, is_first.mean(0))]
+
+
+def _answers(
+    model: Model, options: Options, queries: Labelled
+) -> Iterator[tuple[Sequence[Hypothesis], int]]:
+    ranker = PaperRanker(Paper(options), model)
+    return map_in_order(lambda q: (ranker.rank(q[0], Stopwatch()).hypotheses, q[1]), queries)
+
+
+def _first_views(views: Labelled) -> dict[int, Arrays]:
+    return {label: view for view, label in reversed(views)}
 
 
 def _first_and_top(places: Sequence[float]) -> list[str]:

@@ -13,8 +13,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from buildrec_ros.arrays import Array, Image
-from buildrec_ros.features.image import shrink, size_of, to_bgr, to_grey
-from buildrec_ros.features.lines import WORKING_SIDE_PX
+from buildrec_ros.features.image import resize, shrink, size_of, to_bgr, to_grey
+from buildrec_ros.features.lines import WORKING_SIDE_PX, detect_segments
+from buildrec_ros.features.scene import scene_features
 from buildrec_ros.recognition.classifiers import (
     MAX_DEPTH,
     Classifier,
@@ -22,7 +23,6 @@ from buildrec_ros.recognition.classifiers import (
     Trees,
     probabilities,
 )
-from buildrec_ros.recognition.gate import gate_features
 
 VARIANTS = 8
 HIDDEN_UNITS = 128
@@ -36,7 +36,8 @@ def variant_features(image: Image) -> Array:
     image = to_bgr(shrink(image, 2 * WORKING_SIDE_PX))
     random = np.random.default_rng(zlib.crc32(image.tobytes()))
     altered = (_altered(image, random) for _ in range(VARIANTS - 2))
-    return np.array([gate_features(each) for each in (image, to_grey(image), *altered)])
+    variants = (resize(each, WORKING_SIDE_PX) for each in (image, to_grey(image), *altered))
+    return np.array([scene_features(small, detect_segments(small)) for small in variants])
 
 
 def train(kind: str, features: Array, is_building: Array) -> Classifier:

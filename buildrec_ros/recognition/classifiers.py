@@ -1,5 +1,6 @@
 """Trained building-or-not classifiers as plain arrays, which answer without scikit-learn."""
 
+import io
 import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.features import scene
 
 MAX_DEPTH = 12
+MAX_FILE_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,12 @@ def save_classifier(classifier: Classifier, path: Path) -> None:
 
 
 def load_classifier(path: Path) -> Classifier:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is past a model's limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
-        with path.open("rb") as file:
-            arrays = dict(np.lib.npyio.NpzFile(file))
+        arrays = dict(np.lib.npyio.NpzFile(io.BytesIO(path.read_bytes())))
         if arrays.pop("scene_version") != scene.VERSION:
             raise InputError(f"model {path} was trained by another release: train it again")
         return Trees(**arrays) if "roots" in arrays else Network(**arrays)
-    except (BadZipFile, zlib.error, KeyError, TypeError, ValueError):
+    except (BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError):
         raise InputError(f"{path} is damaged, or not a model from classify --train") from None
