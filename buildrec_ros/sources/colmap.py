@@ -1,6 +1,7 @@
 """COLMAP models, text and binary."""
 
 import logging
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,7 +76,7 @@ def read_colmap(
     landmarks: dict[str, Landmark] = {}
     for row in rows.values():
         note_landmark(row, landmarks)
-    site = clean_name(folder.resolve().parent.name) or "site"
+    site = clean_name(Path(os.path.abspath(folder)).parent.name) or "site"
 
     def photo(shot: Shot) -> Photo:
         name, pose = clean_name(shot.name), shot.model_from_camera
@@ -88,7 +89,8 @@ def read_colmap(
 
 
 def _find_images(model: Path) -> Path:
-    for folder in (model, *model.resolve().parents[:2]):
+    whole = Path(os.path.abspath(model))  # by the path given, wherever a link in it leads
+    for folder in (whole, *whole.parents[:2]):
         if (folder / "images").is_dir():
             return folder / "images"
     raise InputError(f"there is no folder 'images' beside {model}: name it with --images")

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import csv
-import io
 import math
+import operator
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.sources.text import read_text
 
 MAX_TABLE_BYTES = 2**27
-MAX_ROWS = 1_000_000
+MAX_LINES = 1_100_000  # a whole sheet, as spreadsheets may save its empty rows too
+MAX_LINE_LENGTH = 2**16
+MAX_CELLS = 20_000_000
 MAX_TITLE_ROWS = 50
 DELIMITERS = ",;\t|"
 TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")  # minus, fixed spaces, apostrophe
@@ -79,17 +80,25 @@ class Table:
 
     def __init__(self, path: Path, required: Sequence[str]) -> None:
         self.path = path
-        text = read_text(path, MAX_TABLE_BYTES)
-        self._delimiter, header_line, names = self._find_header(text, required)
-        if twice := next((n for i, n in enumerate(names) if n and names.index(n) < i), None):
-            raise InputError(f"{path}, line {header_line}: column '{twice}' appears twice")
+        lines = _read_lines(path)
+        self._delimiter, header_line, names = self._find_header(lines, required)
+        if sum(line.count(self._delimiter) for line in lines) > MAX_CELLS:
+            raise InputError(f"{path} is past the limit of {MAX_CELLS:,} cells")
         self.columns = {name: index for index, name in enumerate(names) if name}
-        self.rows: list[Row] = []
-        for line, cells in self._parse(text, self._delimiter):
-            if line > header_line and any(cells) and not self._repeats(cells, names):
-                self._append(Row(self, line, cells), len(names))
+        if twice := [name for i, name in enumerate(names) if name and self.columns[name] != i]:
+            raise InputError(f"{path}, line {header_line}: column '{twice[0]}' appears twice")
+        self.rows = [
+            Row(self, line, cells)
+            for line, cells in self._parse(lines[header_line:], self._delimiter, header_line + 1)
+            if any(cells) and not _is_header(cells, names)
+        ]
         if not self.rows:
             raise InputError(f"{path} has no rows below its header")
+        if long := next((row for row in self.rows if any(row.cells[len(names) :])), None):
+            raise long.error(
+                f"it has {len(long.cells)} cells and the header has {len(names)}: "
+                f"put quotes around a value that holds '{self._delimiter}'"
+            )
 
     @cached_property
     def decimal_marks(self) -> set[str]:
@@ -98,15 +107,17 @@ class Table:
         sure = "".join(c for c in cells if PLAIN.fullmatch(c) and not GROUPED.fullmatch(c))
         return set(".,") & set(sure) or set(".,") - {self._delimiter}
 
-    def _find_header(self, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
-        def candidates() -> Iterator[tuple[str, int, list[str]]]:
-            for line, raw in enumerate(islice(io.StringIO(text, None), MAX_TITLE_ROWS), 1):
-                for delimiter in DELIMITERS:
-                    for _, cells in self._parse(raw, delimiter, strict=False):
-                        yield delimiter, line, [_column_name(cell) for cell in cells]
-
+    def _find_header(self, lines: list[str], required: Sequence[str]) -> tuple[str, int, list[str]]:
+        """The delimiter, line and names that give the most required columns, then the most."""
+        candidates = (
+            (delimiter, number, [_column_name(cell) for cell in cells])
+            for number, line in enumerate(lines[:MAX_TITLE_ROWS], 1)
+            for delimiter in DELIMITERS
+            for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+            if cells
+        )
         best = max(
-            candidates(),
+            candidates,
             key=lambda found: (len(set(required) & set(found[2])), len(found[2])),
             default=None,
         )
@@ -120,36 +131,34 @@ class Table:
         return best
 
     def _parse(
-        self, text: str, delimiter: str, strict: bool = True
+        self, lines: list[str], delimiter: str, first: int
     ) -> Iterator[tuple[int, list[str]]]:
         """Rows with the line on which each starts."""
-        lines = (line.rstrip(" \n") + "\n" for line in io.StringIO(text, None))
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-        start = 1
+        ended = (f"{line.rstrip(' ')}\n" for line in lines)
+        reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
+        start = first
         try:
             for cells in reader:
                 yield start, [cell.strip() for cell in cells]
-                start = reader.line_num + 1
+                start = first + reader.line_num
         except csv.Error as error:
             raise InputError(f"{self.path}, line {start}: check its quotes ({error})") from None
 
-    @staticmethod
-    def _repeats(cells: list[str], names: list[str]) -> bool:
-        """Whether a row is the header again, as where files were joined."""
-        return all(
-            _column_name(cell) == name for cell, name in zip(cells, names, strict=False) if name
-        ) and len(cells) == len(names)
 
-    def _append(self, row: Row, width: int) -> None:
-        if any(row.cells[width:]):
-            raise row.error(
-                f"it has {len(row.cells)} cells and the header has {width}: "
-                f"put quotes around a value that holds '{self._delimiter}'"
-            )
-        if len(self.rows) == MAX_ROWS:
-            raise InputError(f"{self.path} is past the limit of {MAX_ROWS:,} rows")
-        self.rows.append(row)
+def _read_lines(path: Path) -> list[str]:
+    text = read_text(path, MAX_TABLE_BYTES).replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{path} is past the limit of {MAX_LINES:,} lines")
+    lines = text.split("\n")
+    if max(map(len, lines)) > MAX_LINE_LENGTH:
+        raise InputError(f"{path} has a line past the limit of {MAX_LINE_LENGTH:,} characters")
+    return lines
+
+
+def _is_header(cells: list[str], names: list[str]) -> bool:
+    """Whether a row is the header again, as where files were joined."""
+    return len(cells) == len(names) and all(map(operator.eq, map(_column_name, cells), names))
 
 
 def _column_name(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.lstrip("#\ufeff ").lower())
+    return re.sub(r"[\s-]+", "_", cell.strip().lstrip("#\ufeff ").lower())

@@ -97,9 +97,10 @@ def test_a_broken_table_is_refused_with_its_cause(read, content, message):
 
 
 def test_a_table_past_the_limits_is_refused(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROWS", 2)
-    with pytest.raises(InputError, match="limit of 2 rows"):
-        read("image\na\nb\nc")
+    monkeypatch.setattr(tables, "MAX_CELLS", 2)
+    for text in "image,x\na,1\nb,2", "image" + 1_100_001 * "\n", "image" + 70_000 * ",":
+        with pytest.raises(InputError, match=r"limit of [\d,]+ (cells|lines|characters)"):
+            read(text)
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(2**34)
     with pytest.raises(InputError, match="limit of 128 MiB"):
