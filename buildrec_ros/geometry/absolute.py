@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
@@ -11,15 +12,21 @@ import poselib
 from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.camera import UNIT_CAMERA
 from buildrec_ros.geometry.depth import smooth_part
+from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.geometry.patches import determinants, inverses
 from buildrec_ros.geometry.transform import Transform
 
 ITERATIONS = 5
 OUTLIER_SIGMAS = 4.0
 MEDIAN_CHI2 = 1.386  # of two degrees of freedom
-# The two numbers that `python -m benchmarks.pose` checks.
-REPEATED_NOISE = 3.0  # views share points and patches overlap, so noise counts this many times
-DRIFT_SAMPLES = 4.0  # an error that is smooth over the image counts as this many measurements
+MIN_FOCAL_CHANGE = 0.004
+MAX_FOCAL_CHANGE = 0.03
+SMALL_TARGET_RAD = 0.05
+FLIP_COST_RATIO = 2.0
+# `python -m benchmarks.pose` checks the covariance that the next three give.
+REPEATED_NOISE = 1.15  # patches overlap and err together, the more so the more they are zoomed
+TRACKER_BIAS_PX = 0.025  # the drift that is measured where poses and calibration are exact
+DRIFT_SAMPLES = 1.0  # an error that is smooth over the image counts as this many measurements
 
 
 @dataclass(frozen=True)
@@ -27,12 +34,14 @@ class Observations:
     """Points that a frame sees along `rays`, whose x and y have the 2 x 2 `covariance`.
 
     A point's position in the map is uncertain by the vector `slack`, along the ray of its view.
+    `zoom` is the ratio of its patch's sizes in the view and the frame, larger over smaller.
     """
 
     rays: Array
     covariance: Array
     points: Array
     slack: Array
+    zoom: Array
 
     @classmethod
     def joined(cls, parts: Sequence[Observations]) -> Observations:
@@ -41,27 +50,50 @@ class Observations:
     def only(self, chosen: Array) -> Observations:
         return Observations(*(getattr(self, f.name)[chosen] for f in fields(self)))
 
+    def errors(self, map_from_camera: Transform) -> Array:
+        """How far each point appears from its ray under this pose, in radians."""
+        return np.linalg.norm(_linearise(self, map_from_camera)[0], axis=1)
+
 
 @dataclass(frozen=True)
 class Solution:
-    """A pose, and what its residuals say of it.
-
-    `noise_covariance` is that of the position, the turn and the focal length's relative error,
-    were the measurements' noise the only error.
-    """
+    """A pose, and what its residuals say of it."""
 
     map_from_camera: Transform
     inliers: Array
-    cost: Array
-    noise_covariance: Array
+    range: float
+    cost: float
+    """The median of the squared residuals, each in units of its own noise."""
     noise_rad: float
     drift_rad: float
+    """The part of the residuals that is smooth over the image."""
+    scatter: Array
+    """The covariance that shows in the residuals."""
+    per_drift: Array
+    """What a smooth error of one radian would add to it."""
+    focal_change: float
+    """The relative change of the focal length that the residuals clearly ask for, or zero."""
+    by_focal: Array
+    """How the pose would follow a change of one."""
 
-    def covariance(self, map_drift_rad: float) -> Array:
+    def misfit(self, map_drift_rad: float) -> float:
+        """The `cost` less what the map's own error accounts for."""
+        return self.cost / (1 + (map_drift_rad / self.noise_rad) ** 2)
+
+    def covariance(self, map_drift_rad: float, focal_px: float) -> Array:
         """The 6 x 6 covariance, with the errors that do not average out over many points."""
-        drift = (map_drift_rad**2 + self.drift_rad**2) / self.noise_rad**2
-        factor = REPEATED_NOISE + drift * self.inliers.sum() / DRIFT_SAMPLES
-        return factor * self.noise_covariance[:6, :6]
+        bias = TRACKER_BIAS_PX / focal_px
+        drift = sum(max(each**2 - bias**2, 0) for each in (map_drift_rad, self.drift_rad))
+        return self.scatter + drift * self.per_drift
+
+    def focal_covariance(self, focal_error: float) -> Array:
+        """What an uncertain focal length adds. One that is plainly wrong gives no pose."""
+        if abs(self.focal_change) > MAX_FOCAL_CHANGE + 3 * focal_error:
+            raise NoPoseError(
+                "the calibration does not fit the frame: "
+                f"its focal length seems {abs(self.focal_change):.0%} off"
+            )
+        return (focal_error**2 + self.focal_change**2) * np.outer(self.by_focal, self.by_focal)
 
 
 def consensus(
@@ -89,31 +121,61 @@ def refine(seen: Observations, start: Transform) -> Solution:
         cost = np.einsum("ni,nij,nj->n", residuals, weights, residuals)
         scale = max(float(np.median(cost)) / MEDIAN_CHI2, 1e-6)
         robust = 1 / (1 + cost / (6 * scale)) ** 2
-        weighted = (weights * robust[:, None, None] @ jacobians).reshape(-1, 7)
-        information = weighted.T @ jacobians.reshape(-1, 7) + 1e-9 * np.eye(7)
-        gradient = weighted.T @ residuals.ravel()
+        weighted = (weights * robust[:, None, None] @ jacobians).swapaxes(1, 2)
+        information = np.tensordot(weighted, jacobians, ([0, 2], [0, 1])) + 1e-6 * np.eye(7)
+        gradient = np.tensordot(weighted, residuals, ([0, 2], [0, 1]))
         pose = pose.moved(np.linalg.solve(information[:6, :6], gradient[:6]))
+
     inliers = cost < OUTLIER_SIGMAS**2 * scale
-    noise = np.sqrt(np.median(np.sqrt(determinants(seen.covariance))) * scale)
-    whitened = (weights @ residuals[:, :, None])[:, :, 0] * noise**2 / scale
+    inverse, with_focal = np.linalg.inv(information[:6, :6]), np.linalg.inv(information)
+    noise = float(np.median(np.sqrt(determinants(seen.covariance))))
+    levelled = noise * (weights @ residuals[:, :, None])[inliers, :, 0]
+    focal_change = float(with_focal[6] @ gradient)
+    is_clear = abs(focal_change) > max(5 * np.sqrt(scale * abs(with_focal[6, 6])), MIN_FOCAL_CHANGE)
     return Solution(
         pose,
         inliers,
-        cost,
-        scale * np.linalg.inv(information[:6, :6]),
-        float(noise),
-        smooth_part(seen.rays[inliers], whitened[inliers]),
+        range=float(np.median(np.linalg.norm(seen.points - pose.translation, axis=1))),
+        cost=scale * MEDIAN_CHI2,
+        noise_rad=math.sqrt(noise),
+        drift_rad=smooth_part(seen.rays[inliers], levelled),
+        scatter=REPEATED_NOISE * np.sqrt(np.median(seen.zoom[inliers])) * scale * inverse,
+        per_drift=inverse * inliers.sum() / (DRIFT_SAMPLES * noise),
+        focal_change=focal_change if is_clear else 0.0,
+        by_focal=-inverse @ information[:6, 6],
     )
+
+
+def unflipped(seen: Observations, solution: Solution) -> Solution:
+    """The better of the two poses from which a small, flat target looks almost the same."""
+    if seen.rays[solution.inliers, :2].std(0).min() > SMALL_TARGET_RAD:
+        return solution
+    pose, points = solution.map_from_camera, seen.points[solution.inliers]
+    centre = points.mean(0)
+    normal = np.linalg.svd(points - centre, full_matrices=False)[2][2]
+    towards = (pose.translation - centre) / np.linalg.norm(pose.translation - centre)
+    axis = np.cross(towards, normal * np.sign(normal @ towards))
+    tilt = math.asin(min(float(np.linalg.norm(axis)), 1))
+    swing = Transform.from_rotation_vector(2 * axis / np.sinc(tilt / np.pi), centre)
+    other = refine(seen, swing @ Transform(pose.rotation, pose.translation - centre))
+    if pose.distance_to(other.map_from_camera)[1] < 2:
+        return solution
+    better, worse = sorted((solution, other), key=lambda each: each.cost)
+    if worse.cost < FLIP_COST_RATIO * better.cost:
+        raise NoPoseError("the facade is small and flat, and two mirrored poses fit it")
+    return better
 
 
 def _linearise(seen: Observations, pose: Transform) -> tuple[Array, Array, Array]:
     """Residuals, their Jacobians by position, turn and focal length, and their weight matrices."""
     offsets = seen.points - pose.translation
     local = offsets @ pose.rotation
-    z = np.maximum(local[:, 2:], 1e-6)
+    z = np.maximum(local[:, 2:], 0.1 * np.linalg.norm(local, axis=1, keepdims=True))
     xy = local[:, :2] / z
     by_point = (pose.rotation.T[:2] - xy[:, :, None] * pose.rotation.T[2]) / z[:, :, None]
     jacobians = np.dstack([-by_point, np.cross(by_point, offsets[:, None]), xy])
     slide = by_point @ seen.slack[:, :, None]
-    weights = inverses(seen.covariance + slide * slide.swapaxes(1, 2))
+    precision = inverses(seen.covariance)
+    pull = precision @ slide  # Sherman-Morrison, which stays exact where the slide dwarfs the noise
+    weights = precision - pull * pull.swapaxes(1, 2) / (1 + slide.swapaxes(1, 2) @ pull)
     return seen.rays[:, :2] - xy, jacobians, weights

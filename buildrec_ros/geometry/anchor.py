@@ -43,7 +43,7 @@ class Anchor:
         points, slack = self._place(
             self._features[found], self._inverse_depth[found], self._error[found]
         )
-        seen = Observations(rays, covariance, points, slack)
+        seen = Observations(rays, covariance, points, slack, tracks.zoom)
         return seen.only(np.isfinite(rays).all(1)), len(tracks.tried)
 
     def confirms(self, frame: Sight, map_from_frame: Transform) -> bool:
@@ -71,7 +71,7 @@ class Anchor:
         found = triangulate_rays(self.sight.rays[features], rays, frame_from_view)
         points, slack = self._place(features, found.inverse_depth, found.inverse_depth)
         has_parallax = found.variance * tolerance**2 < (0.3 * found.inverse_depth) ** 2
-        return [Observations(rays, covariance, points, slack).only(has_parallax)]
+        return [Observations(rays, covariance, points, slack, tracks.zoom).only(has_parallax)]
 
     def _place(self, features: Array, inverse_depth: Array, error: Array) -> tuple[Array, Array]:
         offsets = self.sight.rays[features] @ self.map_from_view.rotation.T / inverse_depth[:, None]

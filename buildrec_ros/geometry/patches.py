@@ -23,12 +23,14 @@ Pyramid = list[Array]
 class Tracks:
     """Patch `index[i]` lies at `xy[i]`, with the 2 x 2 `covariance_px[i]`.
 
-    `tried` holds the index of every patch that should have been in sight.
+    `zoom[i]` is the ratio of its two sizes, larger over smaller. `tried` holds the index of every
+    patch that should have been in sight.
     """
 
     index: Array
     xy: Array
     covariance_px: Array
+    zoom: Array
     tried: Array
 
 
@@ -55,7 +57,7 @@ def track(
         & (area < MAX_ZOOM**2)
     )
     if not len(tried):
-        return Tracks(tried, np.zeros((0, 2)), np.zeros((0, 2, 2)), tried)
+        return Tracks(tried, np.zeros((0, 2)), np.zeros((0, 2, 2)), np.zeros(0), tried)
     # A patch is laid out in whichever image shows it smaller.
     zoom = np.sqrt(np.maximum(area[tried], 1))[:, None, None]
     source_steps, target_steps = inverses(warps[tried]) * zoom, np.eye(2) * zoom
@@ -69,11 +71,12 @@ def track(
             step = -spread @ response[:, 1:] / np.maximum(response[:, :1], 1e-3)
             xy = xy + (np.clip(step, -1.5, 1.5) * zoom)[:, :, 0] * stride
     correlation = response[:, 0, 0] / (patch.std(1) * np.sqrt(patch.shape[1]) + 1e-3)
-    noise = (1 - correlation**2) * CORRELATED_PIXELS / patch.shape[1]
+    noise = np.maximum(1 - correlation**2, 0) * CORRELATED_PIXELS / patch.shape[1]
     covariance = (noise[:, None, None] * spread + NOISE_FLOOR_PX**2 * np.eye(2)) * zoom**2
     settled = np.linalg.norm(step[:, :, 0], axis=1) < 0.25
     found = (correlation > MIN_CORRELATION) & settled & _inside(xy, target[0])
-    return Tracks(tried[found], xy[found], covariance[found], tried)
+    ratio = np.sqrt(np.exp(np.abs(np.log(area[tried[found]]))))
+    return Tracks(tried[found], xy[found], covariance[found], ratio, tried)
 
 
 def local_warps(source_xy: Array, target_xy: Array) -> Array:

@@ -15,6 +15,7 @@ MIN_MATCHES = 20
 MATCH_TOLERANCE_PX = 2.0
 TRACK_TOLERANCE_PX = 0.7
 EXPLAINED = 0.93  # the share of the matches from which a simpler model is enough
+RIVAL_BAY_SHARE = 0.4
 RIVAL_SHARE = 0.95
 MAX_TURN_ERROR_DEG = 1.0
 MAX_DIRECTION_ERROR_DEG = 4.0
@@ -31,6 +32,10 @@ def relative_pose(view: Sight, frame: Sight) -> Transform:
     _, on_plane = _homography(rays, frame_rays, MATCH_TOLERANCE_PX * pixel)
     kept = inliers | on_plane  # an essential matrix needs parallax
     _require(kept.sum())
+    if (~kept).sum() >= MIN_MATCHES:
+        _, rival = _homography(rays[~kept], frame_rays[~kept], MATCH_TOLERANCE_PX * pixel)
+        if rival.sum() > RIVAL_BAY_SHARE * kept.sum():
+            raise NoPoseError("the facade repeats, and the match could be a bay off")
     tracks = view.sharpen(theirs[kept], frame, frame.xy[ours[kept]])
     rays, frame_rays = rays[kept][tracks.index], frame.camera.rays(tracks.xy)
     seen = np.isfinite(frame_rays).all(1)

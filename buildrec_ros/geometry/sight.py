@@ -9,17 +9,25 @@ from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.features.image import rescale_points, shrink, size_of, to_grey
 from buildrec_ros.features.sift import root_sift
 from buildrec_ros.geometry.camera import Camera
-from buildrec_ros.geometry.patches import Tracks, local_warps, pyramid, track
+from buildrec_ros.geometry.patches import Pyramid, Tracks, local_warps, pyramid, track
 
 ALL = slice(None)
 MAX_DISTANCE_RATIO = 0.85
+SIDE_SQUEEZE = 0.55
 MIN_CONTRAST = 0.01  # a quarter of OpenCV's default, for dim scenes; the count is the real limit
 
 
-def detect(image: Image, camera: Camera, pixel_count: int, feature_count: int) -> Arrays:
-    """The strongest SIFT features of a copy of about `pixel_count` pixels."""
+def detect(
+    image: Image, camera: Camera, pixel_count: int, feature_count: int, squeeze: float = 1
+) -> Arrays:
+    """The strongest SIFT features of a copy of about `pixel_count` pixels.
+
+    A `squeeze` below one narrows the copy, as seeing a facade from the side does.
+    """
     scale = np.sqrt(pixel_count / (image.shape[0] * image.shape[1]))
     small = shrink(to_grey(image), round(scale * max(image.shape[:2])))
+    if squeeze < 1:
+        small = cv2.resize(small, None, fx=squeeze, fy=1, interpolation=cv2.INTER_AREA)
     detector = cv2.SIFT.create(feature_count, contrastThreshold=MIN_CONTRAST)
     keypoints, descriptors = detector.detectAndCompute(small, None)
     if descriptors is None:
@@ -34,9 +42,19 @@ class Sight:
     """An image, its camera and its features. `rays` are the features' directions (x, y, 1)."""
 
     def __init__(self, image: Image, camera: Camera, features: Arrays) -> None:
-        self.camera, self.pyramid = camera, pyramid(image)
+        self.camera, self._image = camera, to_grey(image)
         self.xy, self._descriptors = features["xy"].astype(float), features["descriptors"]
         self.rays = camera.rays(self.xy)
+
+    @cached_property
+    def pyramid(self) -> Pyramid:
+        return pyramid(self._image)
+
+    @cached_property
+    def from_the_side(self) -> "Sight":
+        """The same image with the features that an oblique view of it would have."""
+        features = detect(self._image, self.camera, self._image.size, len(self.xy), SIDE_SQUEEZE)
+        return Sight(self._image, self.camera, features)
 
     @cached_property
     def descriptors(self) -> Array:

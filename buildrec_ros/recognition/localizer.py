@@ -21,7 +21,7 @@ from buildrec_ros.recognition.result import Candidate, Location, Pose, RelativeP
 
 FRAME_SIDE_PX = 1024
 FIRST_VIEWS = 3
-MAX_VIEWS = 6
+MAX_VIEWS = 8
 MAX_CANDIDATES = 3
 CACHED_VIEWS = 10
 MAX_ERROR_M = 0.5
@@ -144,28 +144,32 @@ class Localizer:
         if view.map_from_camera:
             lever_arm = pose.translation - view.map_from_camera.translation
             moved = np.linalg.norm(lever_arm) > 3 * fix.error
-            relative = _relative(view.name, view.map_from_camera.inverse() @ pose, bool(moved))
+            relative = _relative(view.name, view.map_from_camera.inverse() @ pose, moved)
         if not map_frame.metric:
             return Location(None, relative, "the database's map has no scale")
         if fix.error > MAX_ERROR_M:
             return Location(None, relative, f"the position is uncertain by {fix.error:.1f} m")
         alignment = np.repeat([map_frame.alignment_error_m, map_frame.alignment_error_rad], 3)
-        covariance = fix.covariance + carry_covariance(np.diag(alignment**2), lever_arm)
+        covariance = fix.covariance + fix.focal_covariance
+        covariance += carry_covariance(np.diag(alignment**2), lever_arm)
         return Location(Pose(pose, (covariance + covariance.T) / 2), relative)
 
     def _without_map(self, frame: _Frame, view: int, cause: NoPoseError) -> Location:
         """The relative pose to the best view or, failing that, to another of the landmark."""
         views = self._database.views
-        failure = None
-        for index in [i for i in self._siblings(view) if views[i].camera][:FIRST_VIEWS]:
+        calibrated = [index for index in self._siblings(view) if views[index].camera]
+        attempts = [(index, True) for index in calibrated[:1]]
+        attempts += [(index, False) for index in calibrated[:FIRST_VIEWS]]
+        failures = {}
+        for index, quick in attempts:
             try:
-                motion = relative_pose(self._sight(index), frame.close).inverse()
+                motion = relative_pose(self._sight(index), frame.quick if quick else frame.close)
             except NoPoseError as error:
-                failure = failure or error
+                failures[index] = str(error)
                 continue
-            relative = _relative(views[index].name, motion, bool(motion.translation.any()))
+            relative = _relative(views[index].name, motion.inverse(), motion.translation.any())
             return Location(None, relative, str(cause))
-        why = failure or "the landmark's views are not calibrated"
+        why = failures[calibrated[0]] if failures else "the landmark's views are not calibrated"
         return Location(reason=f"{cause}; no relative pose either: {why}")
 
 
@@ -175,7 +179,7 @@ def _sight(database: Database, index: int) -> Sight:
     return Sight(database.images[index], camera, database.derived("pose_features")[index])
 
 
-def _relative(name: str, view_from_camera: Transform, moved: bool) -> RelativePose:
+def _relative(name: str, view_from_camera: Transform, moved: bool | np.bool_) -> RelativePose:
     shift = view_from_camera.translation
     direction = shift / np.linalg.norm(shift) if moved else np.zeros(3)
     return RelativePose(name, view_from_camera.quaternion, direction)

@@ -1,6 +1,6 @@
 """What pose estimation derives from the views at build time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -14,10 +14,11 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.recognition.parallel import map_in_order
 from buildrec_ros.recognition.partners import Partners
 
-MAPPING_VERSION = 2
+MAPPING_VERSION = 4
 VIEW_PIXELS = 400_000
 VIEW_FEATURES = 2500
 MAX_PARTNERS = 4
+VITAL_PARTNERS = 2
 CACHED_VIEWS = 24
 
 
@@ -38,10 +39,13 @@ def triangulate(
     labels: Array,
     features: Column[Arrays],
     images: Column[Image],
+    earlier: Callable[[int], Arrays] = lambda _: {},
+    first_new: int = 0,
 ) -> Iterator[Arrays]:
     """The `points` row of each view, in order: `DepthMap.row`, and the `partners` that helped.
 
-    Each view is measured against a few others, so time is linear and few images are held.
+    Each view is measured against a few others, so time is linear and few images are held. A view's
+    `earlier` row is kept, unless it is short of partners and one from `first_new` on may help.
     """
     poses = {index: pose for index, pose in enumerate(map(map_from_lens, views)) if pose}
     if len(poses) < 2:
@@ -58,9 +62,13 @@ def triangulate(
         candidates = partners.of(index) if index in poses else []
         if not candidates:
             return {}
+        row = earlier(index)
+        if row and (len(row["partners"]) == MAX_PARTNERS or max(candidates) < first_new):
+            return row
         depths, used = DepthMap(sight(index)), []
-        for other in candidates:
-            if depths.add(sight(other), poses[other].inverse() @ poses[index]):
+        for rank, other in enumerate(candidates):
+            other_from_view = poses[other].inverse() @ poses[index]
+            if depths.add(sight(other), other_from_view, persist=rank < VITAL_PARTNERS):
                 used.append(other)
             if len(used) == MAX_PARTNERS:
                 break

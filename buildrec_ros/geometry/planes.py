@@ -1,0 +1,55 @@
+"""The planes on which scattered points lie.
+
+A point with the ray (x, y, 1) and the inverse depth q lies at ray / q. On a plane, q is linear in
+x and y, so a plane is the vector with q = plane . ray.
+"""
+
+import numpy as np
+
+from buildrec_ros.arrays import Array
+from buildrec_ros.geometry.patches import nearness
+
+TRIALS = 120
+MAX_SEEDS = 400
+TOLERANCE = 0.02  # of the inverse depth
+RELIEF = 0.12  # how far a facade's own features stand out from it, likewise
+
+
+def vote_planes(rays: Array, seed_rays: Array, seed_depths: Array) -> Array:
+    """For each ray, the plane that the seeds around it vote for. It takes four seeds or more."""
+    rng = np.random.default_rng(0)
+    kept = rng.permutation(len(seed_rays))[:MAX_SEEDS]
+    seed_rays, seed_depths = seed_rays[kept], seed_depths[kept]
+    seed_xy, radius = seed_rays[:, :2], 0.2 * seed_rays[:, :2].std(0).mean()
+
+    odds = nearness(rng.choice(seed_xy, TRIALS), seed_xy, radius)
+    odds = odds * rng.random(odds.shape) ** 4
+    members = np.zeros(odds.shape)
+    np.put_along_axis(members, np.argpartition(-odds, 3, axis=1)[:, :4], 1, axis=1)
+    for _ in range(2):
+        planes = _fit(members, seed_rays, seed_depths)
+        offsets = seed_depths - planes @ seed_rays.T
+        members = np.maximum(1 - (offsets / seed_depths / TOLERANCE) ** 2, 0)
+    near = nearness(rays[:, :2], seed_xy, radius)
+    choice = (near @ members.T.astype(np.float32)).argmax(1)
+
+    # The closest seeds on the chosen plane say how far the wall stands out here.
+    weights = np.square(near * near) * (np.abs(offsets / seed_depths) < RELIEF)[choice]
+    relief = np.sum(weights * offsets.astype(np.float32)[choice], 1) / (weights.sum(1) + 1e-20)
+    return planes[choice] + relief[:, None] * [0, 0, 1]
+
+
+def lies_near(planes: Array, rays: Array, inverse_depth: Array) -> Array:
+    return np.abs(np.sum(planes * rays, 1) / inverse_depth - 1) < RELIEF
+
+
+def through(planes: Array, rays: Array, inverse_depth: Array) -> Array:
+    """Planes of the same slopes that give the rays these inverse depths."""
+    slopes = planes[:, :2]
+    return np.column_stack([slopes, inverse_depth - np.sum(slopes * rays[:, :2], 1)])
+
+
+def _fit(weights: Array, rays: Array, inverse_depth: Array) -> Array:
+    gram = (weights @ (rays[:, :, None] * rays[:, None]).reshape(-1, 9)).reshape(-1, 3, 3)
+    moments = weights @ (rays * inverse_depth[:, None])
+    return np.linalg.solve(gram + 1e-9 * np.eye(3), moments[:, :, None])[:, :, 0]
