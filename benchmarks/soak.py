@@ -60,7 +60,7 @@ class Soak:
         self.events["seeds"] += len(self._robot.heard["initialpose"])
         for messages in self._robot.heard.values():
             messages.clear()
-        delays = np.percentile(self._delays_ms, [50, 99])
+        delays = np.percentile(self._delays_ms or [np.nan], [50, 99])
         return len(self._delays_ms) / seconds, *delays, np.median(memory_mb)
 
     def _step(self, number):
@@ -121,7 +121,7 @@ def main():
         f"After warm-up, memory stayed within {change:.1%} and the delay changed by {growth:+.1%}. "
         f"Tracebacks: {tracebacks}. The node's exit status: {robot.process.returncode}."
     )
-    steady = change <= MAX_MEMORY_CHANGE and growth <= MAX_DELAY_GROWTH
+    steady = change <= MAX_MEMORY_CHANGE and growth <= MAX_DELAY_GROWTH and parts[:, 0].all()
     return 0 if steady and not tracebacks and robot.process.returncode == 0 else 1
 
 

@@ -16,6 +16,7 @@ from rclpy.parameter import Parameter
 
 from benchmarks.live_node import (
     MOUNTING,
+    Robot,
     camera_info,
     compressed_message,
     header,
@@ -27,6 +28,7 @@ from buildrec_ros.geometry.transform import Transform
 
 __all__ = [
     "MOUNTING",
+    "Robot",
     "camera_info",
     "change_state",
     "compressed_message",

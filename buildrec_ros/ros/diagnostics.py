@@ -18,7 +18,7 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 
 
 class Diagnostics:
-    """A part that turns bad, or bad in a new way, is also written to the log."""
+    """A part whose level turns to a warning or an error is also written to the log."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -47,8 +47,9 @@ class Diagnostics:
 
     def publish(self, parameters: Parameters, camera: CameraInput | None) -> None:
         """`camera` is None while the node is not active."""
-        parts = [self._status("recognition", WARN, "not active")]
-        if camera is not None:
+        if camera is None:
+            parts = [self._status("recognition", WARN, "not active")]
+        else:
             pose = self._pose if parameters.estimate_pose else (OK, "switched off")
             parts = [
                 self._camera(camera, parameters.camera_timeout_s),

@@ -28,7 +28,7 @@ BLANK = np.full((48, 64), 128, np.uint8)
 def shared_robot(street_database):
     with running_node(street_database, threads=1, camera_timeout_s=0.5) as robot:
         yield robot
-        assert "Traceback" not in robot.log, robot.log
+        assert "Traceback" not in robot.log and "not active" not in robot.log, robot.log
 
 
 @pytest.fixture
