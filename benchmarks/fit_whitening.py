@@ -11,23 +11,27 @@ import numpy as np
 from benchmarks.datasets import gate_photos
 from buildrec_ros.arrays import Array, Image
 from buildrec_ros.features.keypoints import find_blobs
-from buildrec_ros.features.local import FEATURE_COUNT, equalized_pyramid, working_copy
+from buildrec_ros.features.local import FRAME_FEATURES, equalized_pyramid, working_copy
 from buildrec_ros.features.patches import cut_patches, gradient_histograms
 
 OUTPUT = Path(__file__).parents[1] / "buildrec_ros" / "data" / "whitening.npz"
 DIMENSIONS = 64
-WHITENING_POWER = 0.35  # full whitening, 0.5, lifts the noise too
+POLARITY_WEIGHT = 0.5  # of what tells light on dark from dark on light, which night often swaps
 
 
 def histograms(image: Image) -> Array:
     levels = equalized_pyramid(working_copy(image))
-    return gradient_histograms(cut_patches(levels, *find_blobs(levels, FEATURE_COUNT), roll=0))
+    return gradient_histograms(cut_patches(levels, *find_blobs(levels, FRAME_FEATURES), roll=0))
 
 
 def main() -> None:
     rows = np.vstack([histograms(photo.load()) for photo in compress(*gate_photos())])
-    variances, axes = np.linalg.eigh(np.cov(rows.T))
-    projection = (axes / variances**WHITENING_POWER)[:, ::-1][:, :DIMENSIONS]
+    covariance, same = np.cov(rows.T), np.eye(rows.shape[1])
+    opposite = np.roll(same, len(same) // 2, 0)
+    damping = (same + opposite) / 2 + POLARITY_WEIGHT * (same - opposite) / 2
+    variances, axes = np.linalg.eigh(covariance)
+    strongest = np.linalg.eigh(damping @ covariance @ damping)[1][:, ::-1][:, :DIMENSIONS]
+    projection = (axes / np.sqrt(variances)) @ axes.T @ damping @ strongest
     np.savez(OUTPUT, mean=rows.mean(0), projection=projection.astype(np.float32))
 
 

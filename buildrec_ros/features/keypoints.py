@@ -14,22 +14,23 @@ MARGIN_PX = 4
 def pyramid(grey: Image) -> list[Array]:
     """Ever smaller copies in floating point, each `LEVEL_STEP` times below the one before."""
     levels = [grey.astype(np.float32)]
-    while len(levels) < 5 or min(levels[-1].shape) >= SMALLEST_LEVEL_PX:
+    while len(levels) < 6 or min(levels[-1].shape) >= SMALLEST_LEVEL_PX:
         height, width = levels[-1].shape
         size = round(width / LEVEL_STEP), round(height / LEVEL_STEP)
         levels.append(cv2.resize(cv2.GaussianBlur(levels[-1], (3, 3), 0.55), size))
     return levels
 
 
-def find_blobs(levels: list[Array], count: int) -> tuple[Array, Array]:
+def find_blobs(levels: list[Array], count: int, finest_weight: float = 1) -> tuple[Array, Array]:
     """The strongest blobs, strongest first: positions as shares of the size, and their levels.
 
     Each level is searched by itself, so a blob may come at neighbouring scales. That costs a few
     duplicates, and matches better than picking one scale.
     """
     found = [_level_blobs(level) for level in levels[:-1]]
+    found[0][:, 2] *= finest_weight
     blobs = np.vstack(found)
-    level_of = np.repeat(np.arange(len(found), dtype=np.uint8), [len(each) for each in found])
+    level_of = np.repeat(np.arange(len(found), dtype=np.int8), [len(each) for each in found])
     strongest = np.argsort(-blobs[:, 2])[:count]
     return blobs[strongest, :2], level_of[strongest]
 

@@ -9,13 +9,15 @@ import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.features.image import resize, size_of, to_bgr, to_grey
-from buildrec_ros.features.keypoints import find_blobs, pyramid
+from buildrec_ros.features.keypoints import LEVEL_STEP, find_blobs, pyramid
 from buildrec_ros.features.patches import cut_patches, gradient_histograms
 from buildrec_ros.features.roll import estimate_roll
 
 WORKING_AREA_PX = 512 * 384
 MAX_SIDE_PX = 1024
-FEATURE_COUNT = 1000
+FRAME_FEATURES = 1000
+VIEW_FEATURES = 2000
+ROLL_LEVEL = 2
 THUMBNAIL_LEVEL = 4
 QUANTUM = 1 / 256  # of a stored descriptor's entries
 
@@ -24,7 +26,7 @@ QUANTUM = 1 / 256  # of a stored descriptor's entries
 class LocalFeatures:
     """Points, strongest first, in an image of `size`, and two small copies of that image.
 
-    `descriptors` are unit vectors. `thumbnail` is grey, and `chroma` holds Cr and Cb.
+    Level 0 has that size. `descriptors` are unit vectors. `thumbnail` is grey, and `chroma` holds Cr and Cb.
     """
 
     size: tuple[int, int]
@@ -65,27 +67,36 @@ class LocalFeatures:
         )
 
 
-def local_features(image: Image) -> LocalFeatures:
-    """Describe an image of any size at one working resolution."""
-    small = working_copy(image)
-    levels = equalized_pyramid(small)
-    roll = estimate_roll(levels[2])
-    shares, level_of = find_blobs(levels, FEATURE_COUNT)
+def frame_features(image: Image) -> LocalFeatures:
+    """Describe a frame of any size at the working resolution."""
+    return _features(image, FRAME_FEATURES, finer_levels=0, finest_weight=1)
+
+
+def view_features(image: Image) -> LocalFeatures:
+    """Describe a model view in more detail, so that a frame from close by finds its matches."""
+    return _features(image, VIEW_FEATURES, finer_levels=1, finest_weight=0.7)
+
+
+def _features(image: Image, count: int, finer_levels: int, finest_weight: float) -> LocalFeatures:
+    scaled = working_copy(image, LEVEL_STEP**finer_levels)
+    levels = equalized_pyramid(scaled)
+    roll = estimate_roll(levels[ROLL_LEVEL + finer_levels])
+    shares, level_of = find_blobs(levels, count, finest_weight)
     histograms = gradient_histograms(cut_patches(levels, shares, level_of, roll))
-    thumbnail = levels[THUMBNAIL_LEVEL].astype(np.uint8)
-    colours = cv2.resize(small, size_of(thumbnail))
-    colours = cv2.cvtColor(cv2.pyrDown(to_bgr(colours)), cv2.COLOR_BGR2YCrCb)
-    xy = shares * np.array(size_of(small), np.float32) - 0.5
-    return LocalFeatures(
-        size_of(small), roll, xy, level_of, _whiten(histograms), thumbnail, colours[..., 1:].copy()
-    )
+    thumbnail = levels[THUMBNAIL_LEVEL + finer_levels].astype(np.uint8)
+    colours = cv2.pyrDown(to_bgr(cv2.resize(scaled, size_of(thumbnail))))
+    chroma = cv2.cvtColor(colours, cv2.COLOR_BGR2YCrCb)[..., 1:].copy()
+    size = size_of(levels[finer_levels])
+    xy = shares * np.array(size, np.float32) - 0.5
+    level_of -= finer_levels
+    return LocalFeatures(size, roll, xy, level_of, _whiten(histograms), thumbnail, chroma)
 
 
-def working_copy(image: Image) -> Image:
-    """The image at the working resolution."""
+def working_copy(image: Image, zoom: float = 1) -> Image:
+    """The image at the working resolution, or `zoom` times that."""
     width, height = size_of(image)
     side = max(width, height) * (WORKING_AREA_PX / (width * height)) ** 0.5
-    return resize(image, min(round(side), MAX_SIDE_PX))
+    return resize(image, round(zoom * min(side, MAX_SIDE_PX)))
 
 
 def equalized_pyramid(image: Image) -> list[Array]:

@@ -9,11 +9,11 @@ from buildrec_ros.arrays import Array
 from buildrec_ros.features.keypoints import LEVEL_STEP
 from buildrec_ros.features.local import LocalFeatures
 
-TENTATIVE_MATCHES = 160
-TOLERANCE_PX = 7.0
+TENTATIVE_MATCHES = 128
+TOLERANCE_PX = 6.0
 MIN_FOR_PERSPECTIVE = 10
 MAX_STRETCH = 3.5
-CELL_PX = 12
+CELL_PX = 10
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _first_guess(source: Array, target: Array) -> Array | None:
     if len(source) < 4:
         return None
     affine = cv2.estimateAffine2D(
-        source, target, ransacReprojThreshold=8, maxIters=100, refineIters=0
+        source, target, ransacReprojThreshold=TOLERANCE_PX, maxIters=100, refineIters=0
     )[0]
     if affine is None:
         return None

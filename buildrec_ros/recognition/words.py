@@ -12,24 +12,26 @@ import numpy as np
 from buildrec_ros.arrays import Array, Arrays
 from buildrec_ros.database.container import Column
 from buildrec_ros.features.keypoints import LEVEL_STEP
-from buildrec_ros.features.local import LocalFeatures
+from buildrec_ros.features.local import VIEW_FEATURES, LocalFeatures
 
-INDEXED_PER_VIEW = 1000
-ENTRIES_PER_WORD = 32
+MAX_ENTRIES = 8_000_000  # past this, only the stronger features of each view are indexed
+MIN_PER_VIEW = 300
+ENTRIES_PER_WORD = 16
 BLOCK = 16  # entries that are read together
 BLOCKS_PER_FEATURE = 20
-WORDS_PER_FEATURE = 10
+WORDS_PER_FEATURE = 14
 TRAINING_VIEWS = 200
 BITS = 256
 NEIGHBOURS = 8
 PLACE_QUANTUM_PX = 4
-SHORTLIST_VIEWS = 64
+SHORTLIST_VIEWS = 40
 SHIFT_BIN_PX, SHIFT_BINS, ZOOM_BINS = 36, 16, 9
 
 
 def build_word_index(features: Column[Arrays]) -> Arrays:
     """Index the views' `LocalFeatures`, reading one view at a time."""
-    capacity = len(features) * INDEXED_PER_VIEW
+    per_view = int(np.clip(MAX_ENTRIES // len(features), MIN_PER_VIEW, VIEW_FEATURES))
+    capacity = len(features) * per_view
     index = _train(features, capacity)
     quantizer = _quantizer(index["centroids"])
     words, views = np.empty(capacity, np.int32), np.empty(capacity, np.int32)
@@ -40,11 +42,11 @@ def build_word_index(features: Column[Arrays]) -> Arrays:
     count = 0
     for view, arrays in enumerate(features):
         local = LocalFeatures.from_arrays(arrays)
-        descriptors = local.descriptors[:INDEXED_PER_VIEW]
+        descriptors = local.descriptors[:per_view]
         rows = slice(count, count := count + len(descriptors))
         words[rows] = quantizer.search(_halves(descriptors), 1)[1][:, 0]
         views[rows], signatures[rows] = view, _signatures(descriptors, index["planes"])
-        xy = local.upright_xy[:INDEXED_PER_VIEW] / PLACE_QUANTUM_PX
+        xy = local.upright_xy[:per_view] / PLACE_QUANTUM_PX
         places[rows] = np.c_[xy.real, xy.imag, local.levels[: len(xy)]].round().clip(-127, 127)
     sizes = np.bincount(words[:count], minlength=quantizer.ntotal)
     order = np.argsort(words[:count], kind="stable")
