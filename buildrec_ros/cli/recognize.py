@@ -12,6 +12,7 @@ from buildrec_ros.cli import inputs
 from buildrec_ros.cli.bag_options import add_output_arguments, result_outputs
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
+from buildrec_ros.errors import InputError
 from buildrec_ros.recognition.result import Recognition, Status
 
 
@@ -31,6 +32,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    if args.explain and args.explain.is_file():
+        raise InputError(f"--explain takes a folder, not {args.explain}: put it after the inputs")
     recognizer, source, unreadable, count = inputs.recognizer(args), inputs.frames(args), 0, 0
     with (
         result_outputs(args, recognizer.database) as record,
@@ -45,6 +48,8 @@ def run(args: Namespace) -> int:
             elif args.explain:
                 _explain(args.explain, count, photo, result, recognizer.database)
             bar.update()
+    if args.explain:
+        print(f"buildrec: the pictures are in {args.explain}", file=sys.stderr)
     if unreadable:
         print(f"buildrec: {unreadable} of {count} frames could not be read", file=sys.stderr)
     return inputs.EXIT_SKIPPED if unreadable else 0

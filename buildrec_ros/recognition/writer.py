@@ -132,7 +132,8 @@ class DatabaseWriter:
         views = container.column("view", codec.decode_view)
         pose_features = container.column("pose_features", codec.decode_arrays)
         images = container.column("image", codec.decode_image)
-        for points in mapping.triangulate(views, labels, pose_features, images):
+        earlier, first_new = self._earlier_points, len(self._old_views)
+        for points in mapping.triangulate(views, labels, pose_features, images, earlier, first_new):
             container.add_row("points", codec.encode_arrays(points))
         container.finish(
             {

@@ -92,6 +92,7 @@ def test_explain_draws_each_frame_even_where_names_repeat(
 ):
     image = shutil.copy(street_queries.with_name("0.png"), tmp_path)
     assert run("recognize", street_database, image, image, "--explain")[0] == 0
+    assert run("recognize", street_database, "--explain", image, image)[0] == 2
     pictures = sorted(tmp_path.glob("explained/*"))
     assert len(pictures) == 2 and cv2.imread(str(pictures[0])).shape[1] > 640
 

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from functools import partial
 
@@ -139,3 +140,16 @@ def test_another_releases_file_is_derived_again_and_changed_only_by_upgrade(path
 def test_ids_that_differ_only_in_spelling_are_pointed_out(path, caplog):
     add_views(path, Source(photos("A")))
     assert "'a' and 'A' are two landmarks" in caplog.text
+
+
+def test_a_change_keeps_the_points_of_views_that_it_does_not_touch(
+    street_database, tmp_path, monkeypatch
+):
+    path, old = shutil.copy(street_database, tmp_path), Database(street_database)
+    measured, measure = [], mapping.DepthMap
+    monkeypatch.setattr(mapping, "DepthMap", lambda sight: measured.append(sight) or measure(sight))
+    remove_landmarks(path, ["bakery"])
+    before, after = old.derived("points")[14], Database(path).derived("points")[11]
+    assert np.array_equal(after.pop("partners"), before.pop("partners") - 3)
+    np.testing.assert_equal(after, before)
+    assert len(measured) <= 3
