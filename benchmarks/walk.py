@@ -56,8 +56,10 @@ def compare(
     row: list[object] = [len(frames)]
     for names in (alone, together):
         offsets = np.array([i - int(name) for i, name in zip(frames, names, strict=True) if name])
-        right = (offsets >= -TOLERANCE_FRAMES) & (offsets < place_frames + TOLERANCE_FRAMES)
-        row += [percent(right.sum() / len(frames)), np.sum(~right)]
+        outside = np.maximum(-offsets, offsets - (place_frames - 1))
+        wrong = outside[outside > TOLERANCE_FRAMES]
+        how_far = f" (up to {wrong.max()} frames off)" if wrong.size else ""
+        row += [percent((outside.size - wrong.size) / len(frames)), f"{wrong.size}{how_far}"]
     return row
 
 

@@ -20,7 +20,7 @@ from buildrec_ros.recognition.timeline import Order, Timeline
 MEMORY_VIEWS = 4
 MEMORY_NS = 10 * 10**9
 DECAY_PER_VIEW = 0.6
-MAX_ODDS_GAIN = 30.0
+MAX_ODDS_GAIN = 5.0
 
 TILES, TILE_PX = 4, 16
 SAME_TILE_CORRELATION = 0.7
@@ -29,7 +29,7 @@ SAME_VIEW_TILES = 3
 
 @dataclass(frozen=True)
 class Belief:
-    """`probability` is the likeliest landmark's. `landmark_id` is empty below the threshold."""
+    """`probability` is that of the frame's best candidate, which is named from the threshold up."""
 
     landmark_id: str = ""
     probability: float = 0.0
@@ -84,7 +84,8 @@ class BeliefFilter:
             support = float(weights @ [old.posteriors.get(landmark, 0.0) for old in earlier])
             scores[landmark] = posterior * (1 + MAX_ODDS_GAIN * support)
         total = sum(scores.values()) + max(0.0, 1 - sum(view.posteriors.values()))
-        best = max(scores, key=scores.__getitem__)
+        # Memory may confirm or doubt the frame's best, but not replace it: it lags a moving robot.
+        best = next(iter(scores))
         probability = scores[best] / total
         return Belief(best if probability >= self._threshold else "", probability, unknown / total)
 
