@@ -14,6 +14,7 @@ from buildrec_ros.database.facts import Landmark, Photo
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.sources.folders import clean_name
 from buildrec_ros.sources.tables import Row, Table
 
 NOT_LABELLED = "?"
@@ -32,7 +33,7 @@ class Labels(ABC):
         self.path = table.path
         self.landmarks: dict[str, Landmark] = {}
         for row in table.rows:
-            if (key := row.text("landmark")) not in ("", NOT_LABELLED):
+            if key := _label(row):
                 known = self.landmarks.get(key, Landmark(key))
                 name, location = known.name or row.text("name"), known.location or _location(row)
                 self.landmarks[key] = replace(known, name=name, location=location)
@@ -94,8 +95,7 @@ class _TimeRanges(Labels):
         at = bisect_right(self._starts, time_s + ROUNDING_S) - 1
         if at < 0 or time_s > self._ranges[at].end_s + ROUNDING_S:
             return ""
-        landmark = self._ranges[at].row.text("landmark")
-        return None if landmark == NOT_LABELLED else landmark
+        return _label(self._ranges[at].row)
 
     def _choose_zero(self, suffix: str, first_s: float, duration_s: float) -> float:
         """The stamp from which the times count: 0 for stamps, the first frame's for offsets."""
@@ -145,8 +145,12 @@ class _Positions(Labels):
         if not in_view.any():
             return ""
         best = np.argmin(np.where(in_view, np.abs(offsets) * (1 + off_axis), np.inf))
-        landmark = self._rows[best].text("landmark")
-        return None if landmark == NOT_LABELLED else landmark
+        return _label(self._rows[best])
+
+
+def _label(row: Row) -> str | None:
+    text = row.text("landmark")
+    return None if text == NOT_LABELLED else clean_name(text)
 
 
 def _seconds(row: Row, column: str) -> float:
