@@ -89,7 +89,7 @@ class _Gaps:
         if metrics.pose and not metrics.pose.published and self._pose_reason:
             yield f"No pose was published: {self._pose_reason}."
         if self._judged_by_pose:
-            yield f"{counted(self._judged_by_pose, 'frame')} had no label, so the true pose decided."
+            yield f"{counted(self._judged_by_pose, 'frame')} had no label: the true pose decided."
         if absent := sorted(self._absent_labels):
             examples = ", ".join(absent[:EXAMPLES])
             examples += f" and {len(absent) - EXAMPLES} more" if absent[EXAMPLES:] else ""
