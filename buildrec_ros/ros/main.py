@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import traceback
 
 from buildrec_ros.errors import BuildrecError
 from buildrec_ros.ros.installation import require_ros
@@ -44,6 +45,8 @@ def _run(stop: threading.Event) -> None:
                 executor.spin_once()
             except BuildrecError as error:  # a damaged view, met while drawing
                 node.get_logger().error(str(error), throttle_duration_sec=5)
+            except Exception:  # one callback must not take the robot's node down
+                node.get_logger().error(traceback.format_exc(), throttle_duration_sec=5)
     finally:
         node.destroy_node()
         rclpy.shutdown()

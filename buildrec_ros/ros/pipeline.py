@@ -73,7 +73,7 @@ class Pipeline:
             return replace(answer, result=bad_image(error))
         except BuildrecError as error:
             reason = f"{error}: call ~/load_database"
-        except Exception as error:  # one frame must not take the robot's node down
+        except Exception as error:  # even so, the frame gets a result
             logging.getLogger(__name__).exception("a frame could not be answered")
             reason = f"internal error: {error!r}"
         return replace(answer, result=Recognition(Status.UNKNOWN, reason=reason), fault=True)

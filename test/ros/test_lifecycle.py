@@ -1,5 +1,6 @@
 """Starting, managing and stopping the node."""
 
+import re
 import signal
 import subprocess
 from collections import Counter
@@ -72,6 +73,8 @@ def test_a_remapped_image_takes_compressed_along_and_ctrl_c_is_clean(street_data
     with running_node(street_database, remap=["image:=front/image_raw"], threads=1) as robot:
         robot.publisher(CompressedImage, "front/image_raw/compressed")
         robot.publisher(Image, "front/image_raw").publish(image_message(NOISE))
+        libraries = " ".join(each.path for each in psutil.Process(robot.process.pid).memory_maps())
+        assert not re.search("/(sklearn|matplotlib|pycolmap|openvino)/", libraries)
         for _ in range(2):  # from the terminal, and again from ros2 launch
             robot.process.send_signal(signal.SIGINT)
         assert robot.process.wait(120) == 0

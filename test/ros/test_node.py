@@ -18,6 +18,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
+from buildrec_ros.database.container import READ_WHOLE_BYTES, TRAILER
 from buildrec_ros.recognition.building import remove_landmarks
 from buildrec_ros.recognition.recognizer import Recognizer
 
@@ -190,6 +191,21 @@ def test_a_replaced_database_counts_only_once_it_is_loaded(robot, street, bakery
     assert robot.show(museum).landmark_id == "museum"
 
 
+def test_a_mapped_database_that_is_overwritten_stops_the_answers_not_the_node(
+    robot, bakery, own_database
+):
+    whole = own_database.read_bytes()
+    with own_database.open("r+b") as file:  # a hole makes it large enough to be mapped
+        file.seek(READ_WHOLE_BYTES)
+        file.write(whole[-TRAILER.size :])
+    assert robot.call(LoadDatabase, "load_database").success
+    own_database.write_bytes(whole)
+    result = robot.show(bakery)
+    assert result.status == "unknown" and "overwritten" in result.reason
+    assert robot.call(LoadDatabase, "load_database").success
+    assert robot.show(bakery).landmark_id == "bakery"
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -219,7 +235,8 @@ def test_markers_and_the_debug_image_are_drawn_for_listeners(robot, bakery, stre
     assert sorted(names) == sorted(building.id.title() for building in street.known)
     result = robot.show(bakery)
     robot.wait(lambda: pictures and len(arrays) > 1)
-    robot.show(Image(header=header()))
-    robot.wait(lambda: len(pictures) == 2)
+    for odd in (Image(header=header()), BLANK[:1], np.tile(BLANK, 200)):
+        drawn = robot.show(odd).header
+        robot.wait(lambda drawn=drawn: pictures[-1].header == drawn)
     assert {"recognized", "recognized_name"} <= {marker.ns for marker in arrays[1].markers}
     assert pictures[0].header == result.header and np.std(pictures[0].data) > 10
