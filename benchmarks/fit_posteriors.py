@@ -1,11 +1,12 @@
 """Fit the posteriors of the papers' methods on city, and report them cross-validated by building.
 
 A posterior must also hold where there are few rivals or none, so small databases are drawn from
-city and fitted together with the whole.
+city and fitted together with the whole, and with look-alikes from the rendered street.
 """
 
 import argparse
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from benchmarks.datasets import (
 )
 from benchmarks.trials import Answer, Trial, of_landmarks, share_first
 from buildrec_ros.arrays import Array
+from buildrec_ros.database.facts import Photo
+from buildrec_ros.evaluation.street import Street
 from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.recognition.posterior import Calibration, fit_calibration, posteriors
 from buildrec_ros.recognition.threads import limit_threads
@@ -60,6 +63,21 @@ def small_answers(name: str, options: Mapping[str, Any], size: int) -> list[Answ
     return answers
 
 
+def look_alike_answers(name: str, options: Mapping[str, Any]) -> list[Answer]:
+    """Each of a rendered street's buildings against each other one, from the same standpoint.
+
+    City has no facades that are so alike, nor a camera that always has the same horizon.
+    """
+    street = Street(seed=1, known=5, unknown=5)
+    photos = [
+        Photo(f"street/{i}", partial(street.render, street.view_of(building, 12, 0)), f"street{i}")
+        for i, building in enumerate([*street.known, *street.unknown])
+        if building is not street.twins[1]
+    ]
+    trials = [(view, Trial(name, options, [view])) for view in photos]
+    return [trial.answer(other) for view, trial in trials for other in photos if other is not view]
+
+
 def worst_single_view(name: str, options: Mapping[str, Any]) -> int:
     """The most unknown queries that a database of one view accepts, with the shipped weights."""
     unknown = [query for query in city_queries() if not query.landmark]
@@ -95,10 +113,11 @@ def fit_and_report(variant: str, write: bool) -> list[str]:
     name, options = VARIANTS[variant]
     whole = list(map(Trial(name, options, city_references()).answer, city_queries()))
     answers = whole + [each for size in DRAWS for each in small_answers(name, options, size)]
+    rendered = look_alike_answers(name, options)
     if write:
         path = Path(buildrec_ros.__file__).parent / "data" / f"posterior_{variant}.json"
-        path.write_text(fit(answers).to_json())
-    posterior = held_out_posteriors(answers)
+        path.write_text(fit(answers + rendered).to_json())
+    posterior = held_out_posteriors(answers + rendered)[: len(answers)]
     is_whole = np.arange(len(answers)) < len(whole)
     is_right, is_known = np.array([(each.right == 0, each.is_known) for each in answers]).T
     accepted = posterior >= create_method(name, options).threshold

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from buildrec_ros.arrays import Array, Image
+from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.features.image import rescale_points, resize, size_of, to_grey
 from buildrec_ros.features.sift import root_sift
 
@@ -19,24 +19,37 @@ PATCH_PX = 24
 REGION_SPAN = 12.0  # a patch's side, in standard deviations of its region's pixels
 BLOB_SPAN = 6.0  # a patch's side, in diameters of its blob
 BYTE_SCALE = 512  # a unit descriptor's length in bytes, as in COLMAP
-MATCH_RATIO = 0.8
+MATCH_RATIO = 0.85
+MATCH_ERROR_PX = 10.0
+MIN_MATCHES = 3
+
+Regions = tuple[Array, Array]
+"""Centres and descriptors."""
 
 
-def describe_regions(image: Image, kind: str) -> Array:
-    """The descriptors (n x 128 bytes) of one of the kinds in DETECTORS."""
+def describe_regions(image: Image, kind: str) -> Arrays:
+    """Regions of a kind in DETECTORS: their `xy` at SIDE_PX, and `descriptors` of 128 bytes."""
     grey = cv2.createCLAHE(2.0).apply(resize(to_grey(image), SIDE_PX))
-    return np.vstack([detect(grey) for detect in DETECTORS[kind]])
+    xy, descriptors = zip(*(detect(grey) for detect in DETECTORS[kind]), strict=True)
+    return {"xy": np.vstack(xy).astype(np.float32), "descriptors": np.vstack(descriptors)}
 
 
-def count_matches(ours: Array, theirs: Array) -> int:
-    """How many of `theirs` are the nearest to one of `ours`, and pass the ratio test."""
-    if len(theirs) < 2:
+def count_matches(ours: Arrays, theirs: Arrays) -> int:
+    """How many of their regions match one of ours by the ratio test, and fit one affine map."""
+    a, b = (each["descriptors"] / np.float32(BYTE_SCALE) for each in (ours, theirs))
+    if len(b) < MIN_MATCHES:
         return 0
-    cosines = (ours / np.float32(BYTE_SCALE)) @ (theirs / np.float32(BYTE_SCALE)).T
-    rows, nearest = np.arange(len(ours)), cosines.argmax(1)
+    cosines = a @ b.T
+    rows, nearest = np.arange(len(a)), cosines.argmax(1)
     best = cosines[rows, nearest]
     cosines[rows, nearest] = -1
-    return len(np.unique(nearest[1 - best < MATCH_RATIO**2 * (1 - cosines.max(1))]))
+    rows = rows[1 - best < MATCH_RATIO**2 * (1 - cosines.max(1))]
+    rows = rows[np.unique(nearest[rows], return_index=True)[1]]
+    if len(rows) < MIN_MATCHES:
+        return 0
+    ends = ours["xy"][rows], theirs["xy"][nearest[rows]]
+    fits = cv2.estimateAffine2D(*ends, None, cv2.RANSAC, MATCH_ERROR_PX, 500, refineIters=0)[1]
+    return int(fits.sum())
 
 
 def ellipse_frames(regions: list[Array]) -> Array:
@@ -53,7 +66,7 @@ def ellipse_frames(regions: list[Array]) -> Array:
     return np.concatenate([np.linalg.cholesky(covariance), mean], axis=2)
 
 
-def _mser(grey: Image) -> Array:
+def _mser(grey: Image) -> Regions:
     regions = cv2.MSER.create(5, 20, grey.size // 50).detectRegions(grey)[0]
     frames = ellipse_frames(list(map(np.asarray, regions))) if regions else np.zeros((0, 2, 3))
     # Nested regions of nearly one shape would count several times.
@@ -63,7 +76,7 @@ def _mser(grey: Image) -> Array:
     return _describe_patches(grey, REGION_SPAN * frames[:, :, :2], frames[:, :, 2])
 
 
-def _hessian_affine(grey: Image) -> Array:
+def _hessian_affine(grey: Image) -> Regions:
     """VLFeat's affine adaptation, of blobs in the Hessian's trace and not in its determinant."""
     import pycolmap  # slow to import, and the other detectors do without it
 
@@ -74,10 +87,12 @@ def _hessian_affine(grey: Image) -> Array:
     options.sift.peak_threshold = 0.003
     options.sift.max_num_features = MAX_REGIONS
     extractor = pycolmap.FeatureExtractor.create(options, pycolmap.Device.cpu)
-    return np.array(extractor.extract_from_uint8_array(grey)[1].data, np.uint8).reshape(-1, 128)
+    points, descriptors = extractor.extract_from_uint8_array(grey)
+    centres = np.array([(point.x, point.y) for point in points]).reshape(-1, 2) - 0.5
+    return centres, np.array(descriptors.data, np.uint8).reshape(-1, 128)
 
 
-def _blobs(grey: Image) -> Array:
+def _blobs(grey: Image) -> Regions:
     small = resize(grey, BLOB_SIDE_PX)
     points = cv2.SIFT.create(contrastThreshold=0.02).detect(small)
     rows = np.array([(-point.response, *point.pt, point.size) for point in points]).reshape(-1, 4)
@@ -87,10 +102,10 @@ def _blobs(grey: Image) -> Array:
     return _describe_patches(grey, sides[:, None, None] * np.eye(2), centres)
 
 
-def _describe_patches(grey: Image, edges: Array, centres: Array) -> Array:
+def _describe_patches(grey: Image, edges: Array, centres: Array) -> Regions:
     """Describe parallelograms, given by their two edges as columns, in one strip of squares."""
     if not len(centres):
-        return np.zeros((0, 128), np.uint8)
+        return centres, np.zeros((0, 128), np.uint8)
     pyramid = [grey]
     for _ in range(3):
         pyramid.append(cv2.pyrDown(pyramid[-1]))
@@ -106,10 +121,10 @@ def _describe_patches(grey: Image, edges: Array, centres: Array) -> Array:
     points = [cv2.KeyPoint(middle + i * PATCH_PX, middle, diameter, 0) for i in range(len(patches))]
     sift = cv2.SIFT.create(nOctaveLayers=1, sigma=0.8)
     descriptors = root_sift(sift.compute(np.hstack(patches), points)[1])
-    return (BYTE_SCALE * descriptors).round().clip(0, 255).astype(np.uint8)
+    return centres, (BYTE_SCALE * descriptors).round().clip(0, 255).astype(np.uint8)
 
 
-DETECTORS: dict[str, tuple[Callable[[Image], Array], ...]] = {
+DETECTORS: dict[str, tuple[Callable[[Image], Regions], ...]] = {
     "sift": (_blobs,),
     "mser": (_mser,),
     "hessian-affine": (_hessian_affine,),

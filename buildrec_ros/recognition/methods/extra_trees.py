@@ -18,6 +18,7 @@ WHOLE_TREES = 1000
 WINDOW_PX = 16
 WINDOW_TREES = 10
 WINDOW_SOURCE_PX = 128
+EDGE_LEVELS = 5.0
 MAX_TRAINING_VALUES = 2**29
 MAX_LEAVES = 2**26
 PRIOR_VOTES = 10  # so that a lead of a few votes counts for little
@@ -94,6 +95,6 @@ def _squeeze(image: Image, side_px: int) -> Image:
 
 
 def _correlation(ours: Image, theirs: Image) -> float:
-    """Of the gradients, since the grey levels of any two streets agree in their sky and ground."""
-    a, b = (np.ravel(np.gradient(each.astype(np.float32))) for each in (ours, theirs))
+    """Of vertical edges, weak and strong alike: any two streets agree in sky, roofs and ground."""
+    a, b = (np.tanh(np.gradient(each / EDGE_LEVELS, axis=1)).ravel() for each in (ours, theirs))
     return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) + 1))

@@ -31,7 +31,7 @@ class NearestNeighbours(ScoredMethod[Options]):
     calibration_name = "knn"
 
     def describe(self, image: Image) -> Arrays:
-        return {"descriptors": describe_regions(image, "mser")}
+        return describe_regions(image, "mser")
 
     def index(self, features: Column[Arrays], labels: Array) -> Arrays:
         views = [view["descriptors"] for view in features]
@@ -50,7 +50,7 @@ class NearestNeighbours(ScoredMethod[Options]):
             chosen = near[np.arange(len(near)), commonest(model.labels[near])]
             views, votes = tally(chosen, model.labels)
             likeness = np.zeros(len(views))
-            likeness[0] = np.log1p(count_matches(ours, model.features[views[0]]["descriptors"]))
+            likeness[0] = np.log1p(count_matches(frame, model.features[views[0]]))
             return Scores(views, np.log(votes + PRIOR_VOTES), likeness)
 
         return score

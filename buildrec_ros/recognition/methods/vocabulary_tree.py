@@ -58,7 +58,7 @@ class VocabularyTree(ScoredMethod[Options]):
         return f"vocabulary-tree-{self.options.regions}"
 
     def describe(self, image: Image) -> Arrays:
-        return {"descriptors": describe_regions(image, self.options.regions)}
+        return describe_regions(image, self.options.regions)
 
     def index(self, features: Column[Arrays], labels: Array) -> Arrays:
         options, share = self.options, TRAINING_DESCRIPTORS // len(features)
@@ -98,8 +98,7 @@ class VocabularyTree(ScoredMethod[Options]):
             views = best_views(products, model.labels)
             strength, likeness = np.log(products[views] + SCORE_FLOOR), np.zeros(len(views))
             for i, view in enumerate(views[:rerank]):
-                stored = model.features[view]["descriptors"]
-                likeness[i] = np.log1p(count_matches(frame["descriptors"], stored))
+                likeness[i] = np.log1p(count_matches(frame, model.features[view]))
             order = np.argsort(-strength - likeness, kind="stable")
             return Scores(views[order], strength[order], likeness[order])
 
