@@ -25,9 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="how long to wait for a subscriber before playing (default: %(default)g)",
     )
-    pace = parser.add_mutually_exclusive_group().add_argument
-    pace("--rate", type=float, default=1.0, help="times the recorded speed (default: %(default)g)")
-    pace("--every-frame", action="store_true", help="wait for the node's answer to each frame")
+    add("--rate", type=float, default=1.0, help="times the recorded speed (default: %(default)g)")
+    add("--every-frame", action="store_true", help="go at the node's pace, whatever the rate")
 
 
 def run(args: argparse.Namespace) -> int:

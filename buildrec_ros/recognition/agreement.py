@@ -1,6 +1,5 @@
 """Waiting for poses that agree before a localizer is seeded."""
 
-from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,6 @@ SIGMAS = 3.0
 # Limits of the allowance for noise. The upper ones keep a pose one window bay off from passing.
 NOISE_M = (0.15, 1.0)
 NOISE_DEG = (2.0, 10.0)
-MEMORY = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,26 +30,14 @@ class Agreement:
     Two fixes agree if a robot no faster than `max_speed_mps` could have moved between them.
     """
 
-    def __init__(self, needed: int = 2, max_speed_mps: float = 2.0) -> None:
-        self._needed, self._max_speed_mps = needed, max_speed_mps
-        self._fixes: deque[Fix] = deque(maxlen=MEMORY)
-
-    @property
-    def count(self) -> int:
-        """How many fixes in a row agree, the newest included."""
-        return len(self._fixes)
+    def __init__(self, max_speed_mps: float) -> None:
+        self._max_speed_mps = max_speed_mps
+        self._last: Fix | None = None
 
     def add(self, fix: Fix) -> bool:
-        """Whether this fix may seed: it ends a row of `needed` that agree.
-
-        A fix that disagrees starts a new row. The same frame twice counts once.
-        """
-        if self._fixes and fix.stamp_ns == self._fixes[-1].stamp_ns:
-            self._fixes.pop()
-        if self._fixes and not self._agree(self._fixes[-1], fix):
-            self._fixes.clear()
-        self._fixes.append(fix)
-        return self.count >= self._needed
+        """Whether this fix may seed: it agrees with the one before, of an earlier frame."""
+        last, self._last = self._last, fix
+        return last is not None and self._agree(last, fix)
 
     def _agree(self, earlier: Fix, later: Fix) -> bool:
         gap_s = (later.stamp_ns - earlier.stamp_ns) / 1e9

@@ -39,7 +39,7 @@ def start_replay(robot, bag, *options):
 
 def replayed(robot, bag, frames):
     """The node's answer to each frame."""
-    with start_replay(robot, bag, "--every-frame") as replay:
+    with start_replay(robot, bag, "--every-frame", "--rate", "1") as replay:
         robot.wait(lambda: replay.poll() is not None)
         assert (replay.returncode, replay.stdout.read()) == (0, f"Played {frames} frames\n")
     robot.wait(lambda: len(robot.results) == frames)

@@ -27,19 +27,19 @@ def fix(time_s, x, yaw_deg=0, sigma_m=0.02):
     ],
 )
 def test_two_fixes_agree_if_the_robot_could_have_moved_between_them(second, agrees):
-    agreement = Agreement()
+    agreement = Agreement(max_speed_mps=2)
     assert not agreement.add(fix(10, 0))
     assert agreement.add(second) == agrees
 
 
 def test_a_fix_that_disagrees_starts_a_new_row():
-    agreement = Agreement(needed=3)
-    seeds = [agreement.add(fix(i / 5, x)) for i, x in enumerate([0, 0, 30, 30, 30])]
-    assert seeds == [False, False, False, False, True]
+    agreement = Agreement(max_speed_mps=2)
+    seeds = [agreement.add(fix(i / 5, x)) for i, x in enumerate([0, 30, 30])]
+    assert seeds == [False, False, True]
 
 
 def test_poses_that_flip_between_twins_never_seed():
-    agreement = Agreement()
+    agreement = Agreement(max_speed_mps=2)
     assert not any(agreement.add(fix(i / 5, 70 * (i % 2))) for i in range(20))
 
 
