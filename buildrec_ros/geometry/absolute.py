@@ -14,19 +14,17 @@ from buildrec_ros.geometry.camera import UNIT_CAMERA
 from buildrec_ros.geometry.depth import smooth_part
 from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.geometry.patches import determinants, inverses
+from buildrec_ros.geometry.solution import Solution
 from buildrec_ros.geometry.transform import Transform
 
 ITERATIONS = 5
 OUTLIER_SIGMAS = 4.0
 MEDIAN_CHI2 = 1.386  # of two degrees of freedom
 MIN_FOCAL_CHANGE = 0.004
-MAX_FOCAL_CHANGE = 0.03
 SMALL_TARGET_RAD = 0.05
 FLIP_COST_RATIO = 2.0
-# `python -m benchmarks.pose` checks the covariance that the next three give.
 REPEATED_NOISE = 1.15  # patches overlap and err together, the more so the more they are zoomed
-TRACKER_BIAS_PX = 0.025  # the drift that is measured where poses and calibration are exact
-DRIFT_SAMPLES = 1.0  # an error that is smooth over the image counts as this many measurements
+DRIFT_SAMPLES = 1.5  # an error that is smooth over the image counts as this many measurements
 
 
 @dataclass(frozen=True)
@@ -53,47 +51,6 @@ class Observations:
     def errors(self, map_from_camera: Transform) -> Array:
         """How far each point appears from its ray under this pose, in radians."""
         return np.linalg.norm(_linearise(self, map_from_camera)[0], axis=1)
-
-
-@dataclass(frozen=True)
-class Solution:
-    """A pose, and what its residuals say of it."""
-
-    map_from_camera: Transform
-    inliers: Array
-    range: float
-    cost: float
-    """The median of the squared residuals, each in units of its own noise."""
-    noise_rad: float
-    drift_rad: float
-    """The part of the residuals that is smooth over the image."""
-    scatter: Array
-    """The covariance that shows in the residuals."""
-    per_drift: Array
-    """What a smooth error of one radian would add to it."""
-    focal_change: float
-    """The relative change of the focal length that the residuals clearly ask for, or zero."""
-    by_focal: Array
-    """How the pose would follow a change of one."""
-
-    def misfit(self, map_drift_rad: float) -> float:
-        """The `cost` less what the map's own error accounts for."""
-        return self.cost / (1 + (map_drift_rad / self.noise_rad) ** 2)
-
-    def covariance(self, map_drift_rad: float, focal_px: float) -> Array:
-        """The 6 x 6 covariance, with the errors that do not average out over many points."""
-        bias = TRACKER_BIAS_PX / focal_px
-        drift = sum(max(each**2 - bias**2, 0) for each in (map_drift_rad, self.drift_rad))
-        return self.scatter + drift * self.per_drift
-
-    def focal_covariance(self, focal_error: float) -> Array:
-        """What an uncertain focal length adds. One that is plainly wrong gives no pose."""
-        if abs(self.focal_change) > MAX_FOCAL_CHANGE + 3 * focal_error:
-            raise NoPoseError(
-                "the calibration does not fit the frame: "
-                f"its focal length seems {abs(self.focal_change):.0%} off"
-            )
-        return (focal_error**2 + self.focal_change**2) * np.outer(self.by_focal, self.by_focal)
 
 
 def consensus(

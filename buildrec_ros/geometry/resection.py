@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from buildrec_ros.arrays import Array
-from buildrec_ros.geometry.absolute import Observations, Solution, consensus, refine, unflipped
+from buildrec_ros.geometry.absolute import Observations, consensus, refine, unflipped
 from buildrec_ros.geometry.anchor import MIN_TRACKED_SHARE, MIN_TRACKS, Anchor
 from buildrec_ros.geometry.depth import compatible
 from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.geometry.sight import Sight
+from buildrec_ros.geometry.solution import Solution
 from buildrec_ros.geometry.transform import Transform
 
 MATCH_TOLERANCE_PX = 4.0
@@ -67,6 +68,7 @@ class _Trial:
     proposal: _Proposal
     solution: Solution
     map_drift_rad: float
+    misfit: float
     tracks: int
     share: float
     explained: float
@@ -78,7 +80,7 @@ class _Trial:
         Nor do they with a rough calibration, which is why many distinct matches will also do.
         """
         # On real facades the misfit of true poses is below 1.5, and that of others above 3.5.
-        if self.solution.misfit(self.map_drift_rad) < 1.5 + 3 * self.share:
+        if self.misfit < 1.5 + 3 * self.share:
             return self.explained > 0.3
         return self.proposal.distinct >= 30 and self.explained > 0.6 and self.share > 0.4
 
@@ -101,7 +103,6 @@ class Resection:
         if not proposals:
             raise NoPoseError(f"fewer than {MIN_FEATURES} features agree on a pose")
         trials = [trial for each in proposals if (trial := self._test(each))]
-        self.debug = [(p.features, p.distinct) for p in proposals], [(t.tracks, round(t.share, 2), round(t.explained, 2), round(t.solution.misfit(t.map_drift_rad),1)) for t in trials]
         if not trials:
             raise NoPoseError("the frame does not show the map's points where the pose puts them")
         trials.sort(key=lambda trial: (not trial.is_credible, -trial.tracks))
@@ -117,7 +118,7 @@ class Resection:
             for trial in trials[1:]
             if trial.is_credible
             and solution.map_from_camera.distance_to(trial.solution.map_from_camera)[0]
-            > SAME_PLACE * solution.range
+            > (SAME_PLACE + 3 * best.map_drift_rad) * solution.range
         ]
         least = max([4, *(2 * rival.proposal.distinct for rival in rivals)])
         if best.proposal.distinct < least or any(
@@ -125,7 +126,6 @@ class Resection:
         ):
             raise NoPoseError("the facade repeats, and the pose could be a bay off")
         focal_errors = [anchor.sight.camera.focal_error for anchor in self._anchors]
-        self.debug += (solution, best.map_drift_rad)
         return Fix(
             solution.map_from_camera,
             solution.covariance(best.map_drift_rad, camera.focal_px),
@@ -165,13 +165,17 @@ class Resection:
             counts = [len(part.rays) for part in parts]
             if sum(counts) < MIN_TRACKS:
                 return None
-            seen = Observations.joined([*parts, *closest.observe_unmapped(frame, pose, ours, theirs)])
+            seen = Observations.joined(
+                [*parts, *closest.observe_unmapped(frame, pose, ours, theirs)]
+            )
             solution = unflipped(seen, refine(seen, pose))
             moved_rad = np.percentile(seen.errors(pose)[solution.inliers], 90)
             pose = solution.map_from_camera
             if moved_rad * frame.camera.focal_px < SETTLED_PX:
                 break
-        found = np.array([each.sum() for each in np.split(solution.inliers, np.cumsum(counts))[:-1]])
+        found = np.array(
+            [each.sum() for each in np.split(solution.inliers, np.cumsum(counts))[:-1]]
+        )
         share = float(np.max(found / np.maximum(tried, MIN_TRACKS)))
         if found.sum() < MIN_TRACKS or share < MIN_TRACKED_SHARE:
             return None
@@ -184,4 +188,5 @@ class Resection:
             EPIPOLAR_TOLERANCE_PX / frame.camera.focal_px + 2 * drift,
         )
         explained = float(allowed.sum() / max(distinct.sum(), 1))
-        return _Trial(proposal, solution, drift, int(found.sum()), share, explained)
+        misfit = solution.misfit(drift, frame.camera.focal_px)
+        return _Trial(proposal, solution, drift, misfit, int(found.sum()), share, explained)

@@ -112,7 +112,9 @@ def _matched_rays(view: Sight, partner: Sight) -> Array:
     return np.stack([view.rays[ours], partner.rays[theirs]])
 
 
-def _seeds(rays: Array, partner_rays: Array, pose: Transform, focal_px: float) -> tuple[Array, Array]:
+def _seeds(
+    rays: Array, partner_rays: Array, pose: Transform, focal_px: float
+) -> tuple[Array, Array]:
     """The rays and inverse depths of the matches that can be trusted.
 
     A window matched to its neighbour meets the epipolar line too, at a depth far from the wall.

@@ -91,7 +91,9 @@ class Localizer:
             if other in fixes:
                 agrees = fix.agrees_with(fixes[other])
             else:
-                agrees = any(a.confirms(frame.quick, fix.map_from_frame) for a in self._anchors([other]))
+                agrees = any(
+                    a.confirms(frame.quick, fix.map_from_frame) for a in self._anchors([other])
+                )
             if not agrees:
                 return Location(reason=f"{names} do not agree on a pose")
         return self._location(frame, view, fix)
@@ -107,12 +109,10 @@ class Localizer:
                 "from different places"
             )
         with suppress(NoPoseError):
-            self.resection = Resection(frame.quick, self._anchors(views[:FIRST_VIEWS]))
-            fix = self.resection.solve()
+            fix = Resection(frame.quick, self._anchors(views[:FIRST_VIEWS])).solve()
             if fix.beyond_doubt:
                 return fix
-        self.resection = Resection(frame.close, self._anchors(views))
-        return self.resection.solve()
+        return Resection(frame.close, self._anchors(views)).solve()
 
     def _mapped_views(self, view: int) -> list[int]:
         """The view, its partners and theirs, then the landmark's others: those that have points."""
