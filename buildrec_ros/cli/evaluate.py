@@ -2,7 +2,6 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from functools import partial
 from pathlib import Path
 
 from buildrec_ros.cli import inputs
@@ -10,11 +9,11 @@ from buildrec_ros.cli.bag_options import add_output_arguments, result_outputs
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.gallery import Gallery
+from buildrec_ros.evaluation.recovery import MAX_SPEED_MPS
 from buildrec_ros.evaluation.run import Evaluation, evaluate
 from buildrec_ros.evaluation.summary import sections, verdict
 from buildrec_ros.evaluation.text import printable, table
 from buildrec_ros.evaluation.trials import Tolerance, Trial
-from buildrec_ros.recognition.agreement import Agreement
 from buildrec_ros.recognition.result import Recognition, Status
 
 
@@ -42,8 +41,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--max-speed",
         type=float,
+        default=MAX_SPEED_MPS,
         metavar="M/S",
-        help="the robot's top speed, for telling whether poses agree (default: the node's)",
+        help="the robot's top speed, for telling whether poses agree (default: %(default)g)",
     )
     inputs.add_query_arguments(parser)
     add_output_arguments(parser)
@@ -51,8 +51,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     tolerance = Tolerance(args.tolerance[0], args.tolerance[1], args.radius)
-    if args.max_speed is not None and not args.max_speed > 0:
-        raise InputError(f"--max-speed must be positive, not {args.max_speed:g}")
+    if not args.max_speed >= 0:
+        raise InputError(f"--max-speed must be 0 or more, not {args.max_speed:g}")
     if args.report:
         _check_report_path(args.report)
     recognizer, queries = inputs.recognizer(args), inputs.queries(args)
@@ -68,9 +68,7 @@ def run(args: Namespace) -> int:
                 gallery(photo, answer, trial)
             bar.update()
 
-        speed = {"max_speed_mps": args.max_speed} if args.max_speed else {}
-        new_agreement = partial(Agreement, **speed)
-        evaluation = evaluate(recognizer, queries, [observe], tolerance, new_agreement)
+        evaluation = evaluate(recognizer, queries, [observe], tolerance, args.max_speed)
     print(json.dumps(evaluation.to_json()) if args.json else _as_text(evaluation))
     if args.report:
         from buildrec_ros.evaluation.report import render_report  # Matplotlib is slow to import

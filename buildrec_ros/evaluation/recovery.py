@@ -11,6 +11,7 @@ from buildrec_ros.recognition.agreement import Agreement, Fix
 from buildrec_ros.recognition.belief import BeliefFilter
 from buildrec_ros.recognition.result import Recognition, Status
 
+MAX_SPEED_MPS = 2.0  # the node's default
 PAUSE_S = 60.0
 JUMP_M = 5.0
 JUMP_SPEED_M_S = 30.0
@@ -29,9 +30,9 @@ class Delay:
 class Follower:
     """Runs the node's belief over a recording, and a relocalization from each encounter's start."""
 
-    def __init__(self, threshold: float, new_agreement: Callable[[], Agreement]) -> None:
+    def __init__(self, threshold: float, max_speed_mps: float = MAX_SPEED_MPS) -> None:
         self._belief = BeliefFilter(threshold)
-        self._new_agreement, self._agreement = new_agreement, new_agreement()
+        self._max_speed_mps, self._agreement = max_speed_mps, Agreement(max_speed_mps)
         self._last: Trial | None = None
 
     def __call__(self, photo: Photo, answer: Recognition, trial: Trial) -> Trial:
@@ -43,7 +44,7 @@ class Follower:
         if trial.truth is None:
             return trial
         if trial.truth and not (self._last and _continues(self._last, trial)):
-            self._agreement = self._new_agreement()
+            self._agreement = Agreement(self._max_speed_mps)
         self._last, pose, error = trial, answer.pose, trial.pose_error
         seeds = pose and self._agreement.add(
             Fix(trial.stamp_ns, pose.map_from_camera, pose.covariance)

@@ -8,10 +8,9 @@ from typing import Any
 from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.metrics import Metrics, measure
-from buildrec_ros.evaluation.recovery import Follower
+from buildrec_ros.evaluation.recovery import MAX_SPEED_MPS, Follower
 from buildrec_ros.evaluation.text import counted
 from buildrec_ros.evaluation.trials import Judge, Tolerance, Trial
-from buildrec_ros.recognition.agreement import Agreement
 from buildrec_ros.recognition.recognizer import Recognizer
 from buildrec_ros.recognition.result import Recognition, Status
 
@@ -39,7 +38,7 @@ def evaluate(
     queries: Source,
     observers: Sequence[Observer] = (),
     tolerance: Tolerance = DEFAULT_TOLERANCE,
-    new_agreement: Callable[[], Agreement] = Agreement,
+    max_speed_mps: float = MAX_SPEED_MPS,
 ) -> Evaluation:
     """Answer and judge each query in turn. Only observers see its pixels and matches."""
     database = recognizer.database
@@ -48,7 +47,7 @@ def evaluate(
     else:
         conflict = "the database has no poses"
     judge = Judge(database, tolerance, use_poses=not conflict)
-    follow = Follower(recognizer.threshold, new_agreement)
+    follow = Follower(recognizer.threshold, max_speed_mps)
     trials, gaps = [], _Gaps()
     for query in queries.photos:
         photo = replace(query, load=cache(query.load))
@@ -74,7 +73,8 @@ class _Gaps:
 
     def __call__(self, photo: Photo, answer: Recognition, trial: Trial) -> None:
         if answer.status is Status.BAD_IMAGE and len(self._unreadable) < EXAMPLES:
-            self._unreadable.append(f"Could not read {photo.name}: {answer.reason}.")
+            name = "" if photo.name in answer.reason else f"{photo.name}: "
+            self._unreadable.append(f"Unreadable: {name}{answer.reason}.")
         if photo.landmark and not trial.truth:
             self._absent_labels.add(photo.landmark)
         if trial.accepted and not answer.pose:

@@ -34,7 +34,7 @@ def test_an_unreadable_query_is_a_named_miss(street_database, street_folder, tmp
     printed = capsys.readouterr().out
     assert "0.png" in printed
     assert printed.endswith("0 wrong acceptances in 3 frames, at a recall of 66.7%.\n")
-    assert "Unreadable:" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "Unreadable:\n  1 frame" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_a_report_without_ground_truth_claims_nothing(street_database, street_queries, tmp_path):

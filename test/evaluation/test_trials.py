@@ -5,10 +5,9 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, Photo
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.metrics import measure
-from buildrec_ros.evaluation.recovery import Follower
+from buildrec_ros.evaluation.recovery import MAX_SPEED_MPS, Follower
 from buildrec_ros.evaluation.trials import Judge, Outcome, Tolerance, pose_error
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.recognition.agreement import Agreement
 from buildrec_ros.recognition.result import Candidate, Pose, Recognition, Status
 
 
@@ -82,9 +81,14 @@ def test_a_meaningless_tolerance_is_refused(values):
         Tolerance(*values)
 
 
+def test_poses_agree_at_the_speed_that_the_node_assumes(pytestconfig):
+    config = (pytestconfig.rootpath / "config" / "recognizer.yaml").read_text()
+    assert f"max_speed_mps: {MAX_SPEED_MPS}" in config
+
+
 def follow(judge, frames):
     """`frames` are true poses with their answers, all of the bakery."""
-    follower, trials = Follower(0.9, Agreement), []
+    follower, trials = Follower(0.9), []
     for index, (truth, result) in enumerate(frames):
         pixels = np.random.default_rng(index).integers(256, size=(64, 64), dtype=np.uint8)
         photo = Photo("q", pixels.copy, "bakery", None, truth, (index + 1) * 10**8)
