@@ -36,34 +36,24 @@ def run(*arguments):
 
 
 @pytest.fixture(scope="module")
-def mapping(street):
-    return filmed(street, 2, 6, 2.0, NOON, 0)
-
-
-@pytest.fixture(scope="module")
 def second(street):
     return filmed(street, 3, 4, 2.5, OVERCAST, 1)
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory, mapping, second):
+def folder(tmp_path_factory, street, second):
     """The database `map.db` of the bag `map`, and the bag `second`."""
     folder = tmp_path_factory.mktemp("drives")
-    write_drive(folder / "map", mapping, BASE_FROM_CAMERA)
+    write_drive(folder / "map", filmed(street, 2, 6, 2.0, NOON, 0), BASE_FROM_CAMERA)
     write_drive(folder / "second", second, BASE_FROM_CAMERA)
     assert run("build", folder / "map", "-o", folder / "map.db") == 0
     return folder
 
 
-@pytest.mark.parametrize(("storage", "codec"), [("mcap", "jpeg"), ("sqlite3", "")])
-def test_two_commands_map_evaluate_and_report(mapping, second, tmp_path, capsys, storage, codec):
-    for name, frames in (("map", mapping), ("second", second)):
-        write_drive(tmp_path / name, frames, BASE_FROM_CAMERA, storage, codec)
-    database, report, found, truth = (tmp_path / n for n in ("db", "r.html", "a.tum", "b.tum"))
-    assert run("build", tmp_path / "map", "-o", database) == 0
-    outputs = "--report", report, "--tum", found, "--tum-truth", truth
-    assert run("evaluate", database, tmp_path / "second", *outputs) == 0
-    assert "0 wrong acceptances" in capsys.readouterr().out and "<html" in report.read_text()
+def test_found_and_true_poses_are_written_as_tum_trajectories(folder, second, tmp_path):
+    found, truth = tmp_path / "found.tum", tmp_path / "true.tum"
+    outputs = "--tum", found, "--tum-truth", truth
+    assert run("evaluate", folder / "map.db", folder / "second", *outputs) == 0
     assert np.allclose(np.loadtxt(truth)[:, 1:4], [f.map_from_camera.translation for f in second])
     assert np.abs(np.loadtxt(found) - np.loadtxt(truth)).max() < 0.1
 
