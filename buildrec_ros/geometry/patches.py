@@ -126,7 +126,7 @@ def _template(samples: Array) -> tuple[Array, Array]:
 
 
 class _Patches:
-    """Square patches whose unit steps are the columns of `steps`, from the level that suits them."""
+    """Square patches whose unit steps are the columns of `steps`, from the fitting level."""
 
     def __init__(self, levels: Pyramid, steps: Array, radius: int) -> None:
         level = int(np.clip(np.log2(np.median(determinants(steps))) / 2 + 0.25, 0, LEVELS - 1))

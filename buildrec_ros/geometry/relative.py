@@ -23,7 +23,7 @@ _RANSAC = {"min_iterations": 50, "max_iterations": 1000}
 
 
 def relative_pose(view: Sight, frame: Sight) -> Transform:
-    """`frame_from_view`, whose translation has unit length, or is zero if the camera only turned."""
+    """`frame_from_view`, with a translation of unit length, or none if the camera only turned."""
     ours, theirs, _ = frame.match(view)
     _require(len(ours))
     pixel = 1 / frame.camera.focal_px

@@ -20,7 +20,8 @@ SETTLED_PX = 2.0
 MIN_FEATURES = 6
 MAX_PROPOSALS = 3
 CLEAR_LEAD = 3.0  # a pose with this many times another's features needs no further comparison
-DISTINCT_RATIO = 0.7  # a match with a lower distance ratio has no look-alike in its view
+DISTINCT_RATIO = 0.7  # a match with a lower distance ratio has no look-alike in either image
+MIN_DISTINCT = 4
 RIVAL_TRACKS = 0.7
 SAME_PLACE = 0.02  # of the distance to the points
 
@@ -74,19 +75,23 @@ class _Trial:
     explained: float
 
     @property
-    def is_credible(self) -> bool:
+    def is_snug(self) -> bool:
         """No two real windows are quite alike, so patches a bay off do not fit to their noise.
 
-        Nor do they with a rough calibration, which is why many distinct matches will also do.
+        On real facades the misfit of true poses was below 1.5, and that of others above 3.5.
         """
-        # On real facades the misfit of true poses is below 1.5, and that of others above 3.5.
-        if self.misfit < 1.5 + 3 * self.share:
+        return self.misfit < 1.5 + 3 * self.share
+
+    @property
+    def is_credible(self) -> bool:
+        """Blur or a rough calibration spoil the fit too, so many distinct matches will also do."""
+        if self.is_snug:
             return self.explained > 0.3
-        return self.proposal.distinct >= 30 and self.explained > 0.6 and self.share > 0.4
+        return self.proposal.distinct >= 25 and self.explained > 0.6 and self.share > 0.4
 
     @property
     def is_beyond_doubt(self) -> bool:
-        return self.proposal.distinct >= 10 and self.explained > 0.5 and self.share > 0.6
+        return self.proposal.distinct >= 8 and self.explained > 0.5 and self.share > 0.6
 
 
 class Resection:
@@ -116,11 +121,11 @@ class Resection:
         rivals = [
             trial
             for trial in trials[1:]
-            if trial.is_credible
+            if (trial.is_snug or trial.is_credible)
             and solution.map_from_camera.distance_to(trial.solution.map_from_camera)[0]
             > (SAME_PLACE + 3 * best.map_drift_rad) * solution.range
         ]
-        least = max([4, *(2 * rival.proposal.distinct for rival in rivals)])
+        least = max([MIN_DISTINCT, *(1.4 * rival.proposal.distinct for rival in rivals)])
         if best.proposal.distinct < least or any(
             rival.tracks > RIVAL_TRACKS * best.tracks for rival in rivals
         ):

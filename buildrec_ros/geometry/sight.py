@@ -30,7 +30,7 @@ def detect(
         small = cv2.resize(small, None, fx=squeeze, fy=1, interpolation=cv2.INTER_AREA)
     detector = cv2.SIFT.create(feature_count, contrastThreshold=MIN_CONTRAST)
     keypoints, descriptors = detector.detectAndCompute(small, None)
-    if descriptors is None:
+    if not keypoints:
         return {"xy": np.zeros((0, 2), np.float32), "descriptors": np.zeros((0, 128), np.uint8)}
     xy = np.asarray(cv2.KeyPoint.convert(keypoints)) - 0.25  # OpenCV's doubling shifts them
     xy = rescale_points(xy, size_of(small), size_of(image))
@@ -61,7 +61,10 @@ class Sight:
         return root_sift(self._descriptors)
 
     def match(self, other: "Sight") -> tuple[Array, Array, Array]:
-        """Our and the other's features that pass the ratio test, each once, and their ratios."""
+        """Our and the other's features that pass the ratio test, each once, and their ratios.
+
+        A ratio is low only if the match has no look-alike in either image.
+        """
         if not len(self.xy) or len(other.xy) < 2:
             return np.zeros(0, int), np.zeros(0, int), np.zeros(0)
         similarity = self.descriptors @ other.descriptors.T
@@ -73,7 +76,10 @@ class Sight:
         # SIFT repeats a position for each of its orientations.
         ours = ours[first_at_each(other.xy[theirs[ours]])]
         ours = ours[first_at_each(self.xy[ours])]
-        return ours, theirs[ours], ratio[ours]
+        similarity[np.arange(len(best)), theirs] = best
+        similarity[ours, theirs[ours]] = -1
+        backward = np.sqrt((1.0001 - best[ours]) / (1.0001 - similarity.max(0)[theirs[ours]]))
+        return ours, theirs[ours], np.maximum(ratio[ours], backward)
 
     def sharpen(
         self, features: Array, target: "Sight", target_xy: Array, wanted: Array | slice = ALL

@@ -44,12 +44,13 @@ class Solution:
     def covariance(self, map_drift_rad: float, focal_px: float) -> Array:
         """The 6 x 6 covariance, with the errors that do not average out over many points.
 
-        A little drift in the map is the lens model's, and bends the image. More comes from the
-        views' poses, whose error the frame inherits. Drift beyond the map's is the frame's lens.
+        A little drift in the map is the lens model's, which bends the image by about twice as much
+        as epipolar lines show. More comes from the views' poses, whose error the frame inherits.
+        Drift beyond the map's comes from the frame's own lens.
         """
         bias, lens = TRACKER_BIAS_PX / focal_px, LENS_DRIFT_PX / focal_px
         drift = math.sqrt(max(map_drift_rad**2 - bias**2, 0))
-        bend = min(drift, lens) ** 2 + 4 * max(self.drift_rad**2 - drift**2 - 4 * bias**2, 0)
+        bend = min(2 * drift, lens) ** 2 + 4 * max(self.drift_rad**2 - drift**2 - 4 * bias**2, 0)
         inherited = np.diag(np.repeat([self.range, 1], 3) * drift) ** 2
         return self.scatter + bend * self.per_drift + inherited
 

@@ -116,7 +116,8 @@ class Localizer:
 
     def _mapped_views(self, view: int) -> list[int]:
         """The view, its partners and theirs, then the landmark's others: those that have points."""
-        queue, mapped = [view], []
+        queue = [view]
+        mapped: list[int] = []
         siblings = iter(self._siblings(view))
         while len(mapped) < MAX_VIEWS:
             index = queue.pop(0) if queue else next(siblings, None)
