@@ -19,6 +19,7 @@ from buildrec_ros.recognition.stopwatch import Stopwatch
 
 SIFT_SIDE_PX = 448
 MAX_KEYPOINTS = 1500
+FEW_KEYPOINTS = 500  # a barer frame needs as high a score, lest one chance match convince
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ class PaperRanker:
 
     def _hypotheses(self, found: list[_Support], keypoints: int) -> tuple[Hypothesis, ...]:
         """Eq. 10 nears one for any landmark with many matches, so its score is calibrated."""
-        evidence = np.log1p([(support.score, keypoints) for support in found])
+        evidence = np.log1p([(support.score, max(keypoints, FEW_KEYPOINTS)) for support in found])
         log_odds = self._calibration.log_odds(evidence)
         convinces = log_odds > np.log(Paper.threshold / (1 - Paper.threshold))
         return tuple(

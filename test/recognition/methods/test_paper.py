@@ -69,6 +69,12 @@ def test_blank_frames_and_blank_views_match_nothing(views, frame):
     assert ranker([blank])(frame).hypotheses[0].posterior < 0.01
 
 
+def test_a_few_matches_in_a_bare_frame_do_not_convince(views):
+    bare = np.zeros_like(views[0])
+    bare[220:250, 300:330] = views[0][220:250, 300:330]
+    assert all(each.posterior < Paper.threshold for each in ranker(views)(bare).hypotheses)
+
+
 @pytest.mark.parametrize(
     "options", [{"histogram": "rgb"}, {"max_list": 0}, {"sequential": True, "histogram": "lines"}]
 )
