@@ -13,6 +13,7 @@ from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
 from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.recognition.result import Recognition
+from buildrec_ros.sources.bag_files import is_bag
 from buildrec_ros.sources.drive_options import NO_POSES, TF_POSES, BagOptions
 from buildrec_ros.sources.tum import create_tum, tum_line
 
@@ -66,6 +67,9 @@ def add_bag_arguments(parser: ArgumentParser, use: Literal["frames", "queries", 
 
 
 def bag_options(args: Namespace) -> BagOptions:
+    source = vars(args).get("source") or vars(args).get("queries")
+    if vars(args).get("landmarks") and source and not is_bag(Path(source)):
+        raise InputError(f"--landmarks and --labels are for a bag, and {source} is none")
     given: dict[str, Any] = {each.name: vars(args).get(each.name) for each in fields(BagOptions)}
     given["camera_mounting"] = tuple(args.camera_mounting or ())
     return BagOptions(**{name: value for name, value in given.items() if value is not None})

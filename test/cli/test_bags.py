@@ -117,3 +117,8 @@ def test_an_output_never_replaces_another_file(folder, tmp_path, capsys, option)
     (precious := tmp_path / "notes.txt").write_text("mine")
     assert run("recognize", folder / "map.db", folder / "second", option, precious) == 2
     assert "exists" in capsys.readouterr().err and precious.read_text() == "mine"
+
+
+def test_a_table_of_landmarks_is_not_silently_ignored_for_other_sources(tmp_path, capsys):
+    assert run("build", tmp_path, "-o", tmp_path / "db", "--landmarks", "places.csv") == 2
+    assert "are for a bag" in capsys.readouterr().err
