@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import poselib
@@ -12,7 +12,6 @@ import poselib
 from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.camera import UNIT_CAMERA
 from buildrec_ros.geometry.depth import smooth_part
-from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.geometry.patches import determinants, inverses
 from buildrec_ros.geometry.solution import Solution
 from buildrec_ros.geometry.transform import Transform
@@ -118,9 +117,7 @@ def unflipped(seen: Observations, solution: Solution) -> Solution:
     if pose.distance_to(other.map_from_camera)[1] < 2:
         return solution
     better, worse = sorted((solution, other), key=lambda each: each.cost)
-    if worse.cost < FLIP_COST_RATIO * better.cost:
-        raise NoPoseError("the facade is small and flat, and two mirrored poses fit it")
-    return better
+    return replace(better, has_mirror=worse.cost < FLIP_COST_RATIO * better.cost)
 
 
 def _linearise(seen: Observations, pose: Transform) -> tuple[Array, Array, Array]:

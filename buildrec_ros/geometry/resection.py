@@ -91,7 +91,7 @@ class _Trial:
 
     @property
     def is_beyond_doubt(self) -> bool:
-        return self.proposal.distinct >= 8 and self.explained > 0.5 and self.share > 0.6
+        return self.proposal.distinct >= 6 and self.explained > 0.5 and self.share > 0.45
 
 
 class Resection:
@@ -118,6 +118,8 @@ class Resection:
                 "the map's points fit the frame only roughly: the pose could be a bay off on a "
                 "repeating facade, or the calibration wrong"
             )
+        if solution.has_mirror:
+            raise NoPoseError("the facade is small and flat, and two mirrored poses fit it")
         rivals = [
             trial
             for trial in trials[1:]

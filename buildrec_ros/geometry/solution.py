@@ -35,6 +35,8 @@ class Solution:
     """The relative change of the focal length that the residuals clearly ask for, or zero."""
     by_focal: Array
     """How the pose would follow a change of one."""
+    has_mirror: bool = False
+    """Whether the mirrored pose before a flat target fits about as well."""
 
     def misfit(self, map_drift_rad: float, focal_px: float) -> float:
         """The `cost` less what a small error of the map accounts for."""

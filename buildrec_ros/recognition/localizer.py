@@ -22,7 +22,6 @@ from buildrec_ros.recognition.result import Candidate, Location, Pose, RelativeP
 FRAME_SIDE_PX = 1024
 FIRST_VIEWS = 3
 MAX_VIEWS = 8
-MAX_CANDIDATES = 3
 CACHED_VIEWS = 10
 MAX_ERROR_M = 0.5
 
@@ -66,7 +65,7 @@ class Localizer:
         frame = _Frame(image, camera)
         if len(candidates) == 1:
             return self._near(frame, candidates[0].view)
-        return self._agreed(frame, candidates[:MAX_CANDIDATES])
+        return self._agreed(frame, candidates)
 
     def _near(self, frame: _Frame, view: int) -> Location:
         try:
@@ -77,26 +76,27 @@ class Localizer:
 
     def _agreed(self, frame: _Frame, candidates: Sequence[Candidate]) -> Location:
         """Two buildings in view give one pose. Twins give two."""
-        names = " and ".join(candidate.landmark.id for candidate in candidates)
-        fixes, reason = {}, ""
-        for candidate in candidates:
+        views = [candidate.view for candidate in candidates]
+        failures = []
+        for view in views[:2]:
             try:
-                fixes[candidate.view] = self._fix(frame, candidate.view)
+                fix = self._fix(frame, view)
             except NoPoseError as error:
-                reason = reason or str(error)
-        if not fixes:
-            return Location(reason=reason)
-        view, fix = next(iter(fixes.items()))
-        for other in (candidate.view for candidate in candidates):
-            if other in fixes:
-                agrees = fix.agrees_with(fixes[other])
-            else:
-                agrees = any(
-                    a.confirms(frame.quick, fix.map_from_frame) for a in self._anchors([other])
-                )
-            if not agrees:
-                return Location(reason=f"{names} do not agree on a pose")
-        return self._location(frame, view, fix)
+                failures.append(str(error))
+                continue
+            if all(self._supports(frame, other, fix) for other in views if other != view):
+                return self._location(frame, view, fix)
+            names = " and ".join(candidate.landmark.id for candidate in candidates)
+            return Location(reason=f"{names} do not agree on a pose")
+        return Location(reason=failures[0])
+
+    def _supports(self, frame: _Frame, view: int, fix: Fix) -> bool:
+        if any(each.confirms(frame.quick, fix.map_from_frame) for each in self._anchors([view])):
+            return True
+        try:
+            return fix.agrees_with(self._fix(frame, view))
+        except NoPoseError:
+            return False
 
     def _fix(self, frame: _Frame, view: int) -> Fix:
         """From the best view and its partners, and if that fails from more of the landmark."""

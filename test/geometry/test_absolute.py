@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from buildrec_ros.geometry.absolute import Observations, consensus, refine, unflipped
-from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.geometry.transform import Transform
 
 FOCAL_PX = 600
@@ -60,14 +59,15 @@ def test_the_mirrored_pose_of_a_flat_target_is_put_right(seed):
     seen = observe(np.random.default_rng(seed), facing(30), relief_m=0, noise_px=0.1)
     mirrored = refine(seen, facing(30, -0.3))
     assert mirrored.map_from_camera.distance_to(facing(30))[0] > 10
-    assert unflipped(seen, mirrored).map_from_camera.distance_to(facing(30))[0] < 0.5
+    solution = unflipped(seen, mirrored)
+    assert solution.map_from_camera.distance_to(facing(30))[0] < 0.5
+    assert not solution.has_mirror
 
 
 @seeded
-def test_a_flat_target_too_small_to_tell_from_its_mirror_gives_no_pose(seed):
+def test_a_flat_target_too_small_to_tell_from_its_mirror_is_flagged(seed):
     seen = observe(np.random.default_rng(seed), facing(100), relief_m=0)
-    with pytest.raises(NoPoseError, match="mirrored"):
-        unflipped(seen, refine(seen, facing(100)))
+    assert unflipped(seen, refine(seen, facing(100))).has_mirror
 
 
 @seeded
