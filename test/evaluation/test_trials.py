@@ -97,7 +97,7 @@ def follow(judge, frames):
 
 
 def test_the_belief_recovers_where_single_frames_fall_short(judge):
-    recovery = follow(judge, [(None, answer("bakery", None, 0.7))] * 3)
+    recovery = follow(judge, [(None, answer("bakery", None, 0.88))] * 3)
     assert (recovery["frame"].recovered, recovery["belief"].frames.max) == (0, 2)
 
 
