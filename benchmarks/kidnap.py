@@ -16,8 +16,8 @@ from buildrec_ros.evaluation.street.drive import START_NS
 from buildrec_ros.evaluation.street.story import Recovery
 from buildrec_ros.ros.demo_robot import robot_with_node
 
-FRAMES = 6
-INTERVAL_NS = 2 * 10**9
+FRAMES = 4
+INTERVAL_NS = 10**9
 WRONG_M, WRONG_DEG = 0.5, 5.0
 
 

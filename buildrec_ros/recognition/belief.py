@@ -72,22 +72,24 @@ class BeliefFilter:
         view = _View(stamp_ns, _tiles(image), posteriors)
         recent = [old for old in self._views if stamp_ns - old.stamp_ns <= MEMORY_NS]
         others = [old for old in recent if not _same_view(old.tiles, view.tiles)]
-        self.belief = self._weigh(view, result.unknown_probability, others)
+        self.belief = self._weigh(result, others)
         self._views.clear()
         self._views.extend([*others, view])
         return self.belief
 
-    def _weigh(self, view: _View, unknown: float, earlier: list[_View]) -> Belief:
+    def _weigh(self, result: Recognition, earlier: list[_View]) -> Belief:
         weights = (1 - DECAY_PER_VIEW) * DECAY_PER_VIEW ** np.arange(len(earlier))[::-1]
-        scores = {}
-        for landmark, posterior in view.posteriors.items():
-            support = float(weights @ [old.posteriors.get(landmark, 0.0) for old in earlier])
-            scores[landmark] = posterior * (1 + MAX_ODDS_GAIN * support)
-        total = sum(scores.values()) + max(0.0, 1 - sum(view.posteriors.values()))
+        scores, total = [], 1.0
+        for each in result.candidates:
+            support = weights @ [old.posteriors.get(each.landmark.id, 0.0) for old in earlier]
+            # A mere likeness lasts as long as the building is in view, so it must not add up.
+            gain = MAX_ODDS_GAIN * float(support) if each.verified else 0.0
+            scores.append(each.posterior * (1 + gain))
+            total += each.posterior * gain
         # Memory may confirm or doubt the frame's best, but not replace it: it lags a moving robot.
-        best = next(iter(scores))
-        probability = scores[best] / total
-        return Belief(best if probability >= self._threshold else "", probability, unknown / total)
+        probability = scores[0] / total
+        name = result.candidates[0].landmark.id if probability >= self._threshold else ""
+        return Belief(name, probability, result.unknown_probability / total)
 
 
 def _tiles(image: Image) -> Array:

@@ -7,9 +7,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from typing import IO
 
 from geometry_msgs.msg import Pose, PoseWithCovarianceStamped
@@ -62,7 +64,7 @@ class Robot:
 
     def __init__(self, client: Client, process: "subprocess.Popen[bytes]", log: IO[str]) -> None:
         self._client, self._process, self._log = client, process, log
-        self._slowest_s = 0.0
+        self._frame_s: deque[float] = deque(maxlen=15)
         node = client.node
         self._results: list[RecognizedBuilding] = []
         self._seeds: list[PoseWithCovarianceStamped] = []
@@ -91,7 +93,7 @@ class Robot:
         header = Header(stamp=to_stamp(time_ns), frame_id=CAMERA_FRAME)
         self._images.publish(Image(header=header, **fields))
         self._expect(lambda: self._results, "answer a frame")
-        self._slowest_s = max(time.monotonic() - started, 0.9 * self._slowest_s)
+        self._frame_s.append(time.monotonic() - started)
         result = self._results.pop()
         return Answer(
             shot,
@@ -105,7 +107,8 @@ class Robot:
     def relocalize(self, shots: Sequence[Shot]) -> Recovery:
         """Call the action, show all the frames, and gather what comes on `initialpose`."""
         # The timeout is in wall time, and must leave room for every frame on a slow machine too.
-        timeout_s = (20 if shots[0].visible else 1) + 2 * len(shots) * self._slowest_s
+        timeout_s = 2 * len(shots) * median(self._frame_s or [0]) + (90 if shots[0].visible else 1)
+        self._client.set_time(shots[0].photo.stamp_ns or 0)
         feedback: list[Relocalize.Feedback] = []
         sent = self._action.send_goal_async(Relocalize.Goal(timeout_s=timeout_s), feedback.append)
         self._expect(sent.done, "accept the goal")

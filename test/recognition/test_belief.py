@@ -14,8 +14,10 @@ def views(street):
     return [shot.photo.load() for shot in drive(street, frames=12, step_m=2)]
 
 
-def answer(**posteriors):
-    candidates = tuple(Candidate(Landmark(key), p, 0, "") for key, p in posteriors.items())
+def answer(verified=True, **posteriors):
+    candidates = tuple(
+        Candidate(Landmark(key), p, 0, "", verified) for key, p in posteriors.items()
+    )
     return Recognition(Status.UNKNOWN, candidates, 1 - sum(posteriors.values()))
 
 
@@ -54,7 +56,9 @@ def test_swinging_between_two_views_counts_each_once(views):
     assert beliefs[-1].probability == pytest.approx(beliefs[1].probability)
 
 
-@pytest.mark.parametrize("result", [answer(a=0.55), answer(a=0.6, b=0.4)])
+@pytest.mark.parametrize(
+    "result", [answer(a=0.55), answer(a=0.85, verified=False), answer(a=0.6, b=0.4)]
+)
 def test_a_lasting_faint_likeness_or_slight_lead_never_becomes_a_belief(views, result):
     assert not any(belief.landmark_id for belief in feed(views * 3, result))
 

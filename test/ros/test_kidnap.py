@@ -11,6 +11,7 @@ def recoveries(street, street_database):
 
 def test_each_kidnapping_ends_in_one_right_seed_within_three_frames(recoveries):
     for recovery in recoveries[0]:
+        assert recovery.message.startswith("seeded")
         (seed,) = recovery.seeds
         assert seed.frame <= 3
         assert seed.error_m < WRONG_M

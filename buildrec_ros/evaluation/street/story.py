@@ -9,7 +9,7 @@ from buildrec_ros.evaluation.street.scene import Street
 from buildrec_ros.geometry.transform import Transform
 
 SECOND_NS = 10**9
-KIDNAP_FRAMES = 8
+KIDNAP_FRAMES = 5
 
 
 @dataclass(frozen=True)
