@@ -43,12 +43,11 @@ def most_discriminative(probabilities: Array) -> Array:
 def _neighbour_index(vectors: Array) -> faiss.Index:
     """An inverted file, which spares comparing all pairs. It is exact for a few descriptors."""
     cells = min(2 * math.isqrt(len(vectors)), len(vectors) // POINTS_PER_CELL)
-    if cells <= PROBED_CELLS:
-        index = faiss.IndexFlatL2(vectors.shape[1])
-    else:
-        index = faiss.index_factory(vectors.shape[1], f"IVF{cells},Flat")
-        index.cp.max_points_per_centroid = POINTS_PER_CELL
-        index.nprobe = PROBED_CELLS
-        index.train(vectors)
+    index: faiss.Index = faiss.IndexFlatL2(vectors.shape[1])
+    if cells > PROBED_CELLS:
+        index = inverted = faiss.IndexIVFFlat(index, vectors.shape[1], cells)
+        inverted.cp.max_points_per_centroid = POINTS_PER_CELL
+        inverted.nprobe = PROBED_CELLS
+        inverted.train(vectors)
     index.add(vectors)
     return index
