@@ -38,7 +38,10 @@ def recognizer(context):
             raise FileNotFoundError(f"there is no parameter file {parameters[0]}")
     elif not database:
         database = "demo"
-        notice = "No database:=FILE was given, so this is the demo's database of a rendered street."
+        notice = (
+            "No database:=FILE was given, so this is the demo's database of a rendered street. "
+            "The first start builds it."
+        )
         actions.append(LogInfo(msg=notice))
     if database:
         parameters.append({"database": ParameterValue(database, value_type=str)})

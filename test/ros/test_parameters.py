@@ -25,7 +25,7 @@ def test_the_configuration_file_has_every_parameter_at_its_default():
 
 @pytest.mark.parametrize("spec", fields(Parameters), ids=lambda spec: spec.name)
 def test_the_manual_has_each_parameter_with_its_default_and_range(spec):
-    manual = (ROOT / "docs" / "node.md").read_text()
+    manual = (ROOT / "docs" / "node.md").read_text().partition("## Parameters")[2]
     (row,) = re.findall(rf"^\| `{spec.name}` \|(.*)", manual, re.MULTILINE)
     default, limits = (cell.strip(" `") for cell in row.split("|")[:2])
     assert (() if default == "unset" else yaml.safe_load(default)) == spec.default
