@@ -1,8 +1,7 @@
 """The default method's description of an image."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib.resources import files
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -12,6 +11,7 @@ from buildrec_ros.features.image import resize, size_of, to_bgr, to_grey
 from buildrec_ros.features.keypoints import LEVEL_STEP, find_blobs, pyramid
 from buildrec_ros.features.patches import cut_patches, gradient_histograms
 from buildrec_ros.features.roll import estimate_roll
+from buildrec_ros.features.whitening import quantized, restored, whiten
 
 WORKING_AREA_PX = 512 * 384
 MAX_SIDE_PX = 1024
@@ -19,14 +19,14 @@ FRAME_FEATURES = 1000
 VIEW_FEATURES = 2000
 ROLL_LEVEL = 2
 THUMBNAIL_LEVEL = 4
-QUANTUM = 1 / 256  # of a stored descriptor's entries
 
 
 @dataclass(frozen=True)
 class LocalFeatures:
     """Points, strongest first, in an image of `size`, and two small copies of that image.
 
-    Level 0 has that size. `descriptors` are unit vectors. `thumbnail` is grey, and `chroma` holds Cr and Cb.
+    Level 0 has that size. `descriptors` are unit vectors. `thumbnail` is grey, and `chroma`
+    holds Cr and Cb.
     """
 
     size: tuple[int, int]
@@ -49,7 +49,7 @@ class LocalFeatures:
             "roll": np.array([self.roll]),
             "xy": self.xy.astype(np.float16),
             "levels": self.levels,
-            "descriptors": np.rint(self.descriptors / QUANTUM).clip(-127, 127).astype(np.int8),
+            "descriptors": quantized(self.descriptors),
             "thumbnail": self.thumbnail,
             "chroma": self.chroma,
         }
@@ -61,7 +61,7 @@ class LocalFeatures:
             float(arrays["roll"][0]),
             arrays["xy"].astype(np.float32),
             arrays["levels"],
-            arrays["descriptors"].astype(np.float32) * QUANTUM,
+            restored(arrays["descriptors"]),
             arrays["thumbnail"],
             arrays["chroma"],
         )
@@ -89,7 +89,9 @@ def _features(image: Image, count: int, finer_levels: int, finest_weight: float)
     size = size_of(levels[finer_levels])
     xy = shares * np.array(size, np.float32) - 0.5
     level_of -= finer_levels
-    return LocalFeatures(size, roll, xy, level_of, _whiten(histograms), thumbnail, chroma)
+    return LocalFeatures(
+        size, roll, xy, level_of, whiten(histograms, "gradients"), thumbnail, chroma
+    )
 
 
 def working_copy(image: Image, zoom: float = 1) -> Image:
@@ -102,16 +104,3 @@ def working_copy(image: Image, zoom: float = 1) -> Image:
 def equalized_pyramid(image: Image) -> list[Array]:
     """The pyramid of the image, with shadows and night lifted to a common contrast."""
     return pyramid(cv2.createCLAHE(3.0, (4, 4)).apply(to_grey(image)))
-
-
-def _whiten(histograms: Array) -> Array:
-    mean, projection = _whitening()
-    whitened = (histograms - mean) @ projection
-    return whitened / np.sqrt(np.einsum("ij,ij->i", whitened, whitened))[:, None]
-
-
-@cache
-def _whitening() -> tuple[Array, Array]:
-    """The mean and the projection to 64 dimensions that benchmarks/fit_whitening.py fits."""
-    with (files("buildrec_ros") / "data/whitening.npz").open("rb") as file, np.load(file) as saved:
-        return saved["mean"], saved["projection"]

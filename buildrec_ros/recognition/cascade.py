@@ -1,24 +1,33 @@
 """Examining a shortlist, view by view, until the answer is clear."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from buildrec_ros.arrays import Array, Image
+from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.features.image import rescale_points, size_of
-from buildrec_ros.features.local import LocalFeatures, frame_features, working_copy
-from buildrec_ros.recognition.method import Hypothesis, Matches, Model
-from buildrec_ros.recognition.overlay import overlay_agreement
-from buildrec_ros.recognition.posterior import Calibration, posteriors
-from buildrec_ros.recognition.verification import Verified, verify
+from buildrec_ros.features.local import LocalFeatures, frame_features, view_features, working_copy
+from buildrec_ros.recognition.comparison import CUES, compare
+from buildrec_ros.recognition.method import Hypothesis, Matches, Model, Ranking
+from buildrec_ros.recognition.odds import UNMEASURED, Odds, chance_level
+from buildrec_ros.recognition.posterior import posteriors
+from buildrec_ros.recognition.stopwatch import Stopwatch
+from buildrec_ros.recognition.verification import Plane
 
-CUES = ("places", "margin", "edges", "colour")
+MIN_FEATURES = 20
 DOUBTFUL_LOG_ODDS = -3.5
 VERIFIED_LOG_ODDS = 3.0
 CERTAIN_LOG_ODDS = 5.0
 RIVAL_SHARE = 0.4  # of the best stage-1 score, below which a view cannot upset a certain answer
+MAX_REPEATS = 2  # looks at further views of landmarks that were examined already
 SECOND_LOOKS = 2
+
+
+def describe_view(image: Image) -> Arrays:
+    """What the cascade needs of a model view."""
+    return view_features(image).to_arrays() | {"stored_size": np.array(size_of(image))}
 
 
 @dataclass(frozen=True)
@@ -32,69 +41,83 @@ class Shortlist:
 
 @dataclass(frozen=True)
 class _Finding:
-    """What a look at one view found."""
+    """What a look at one view found. `evidence` is as `Odds` takes it."""
 
     index: int
     view: LocalFeatures
     stored_size: tuple[int, int]
-    verified: Verified | None
+    plane: Plane | None
     evidence: Array
 
 
 @dataclass(frozen=True)
 class Cascade:
-    """Verifies at most `max_views` views, and fewer the less ambiguous the shortlist is."""
+    """Examines at most `max_landmarks`, and fewer the less ambiguous the shortlist is."""
 
     model: Model
-    calibration: Calibration
-    max_views: int
+    shortlist: Callable[[Image, LocalFeatures], Shortlist]
+    odds: Odds
+    max_landmarks: int
 
-    def weigh(
-        self, image: Image, frame: LocalFeatures, shortlist: Shortlist
-    ) -> tuple[Hypothesis, ...]:
-        """One hypothesis for each landmark examined, best first."""
-        findings = sorted(self._first_looks(frame, shortlist), key=self._log_odds, reverse=True)
+    def __call__(self, image: Image) -> Ranking:
+        watch = Stopwatch()
+        frame = frame_features(image)
+        watch.lap("features")
+        if len(frame.xy) < MIN_FEATURES:
+            return Ranking(stage_ms=watch.stage_ms, reason="the frame has next to no detail")
+        shortlist = self.shortlist(image, frame)
+        watch.lap("shortlist")
+        findings = self._ranked(_against_chance(self._first_looks(frame, shortlist)))
         if findings and self._log_odds(findings[0]) < CERTAIN_LOG_ODDS:
-            findings[:SECOND_LOOKS] = (self._look_again(image, f) for f in findings[:SECOND_LOOKS])
-            findings.sort(key=self._log_odds, reverse=True)
-        shares = posteriors(np.array([self._log_odds(finding) for finding in findings]))
-        return tuple(
+            again = [self._look_again(image, finding) for finding in findings[:SECOND_LOOKS]]
+            findings = self._ranked(again + findings[SECOND_LOOKS:])
+        watch.lap("verify")
+        log_odds = np.array([self._log_odds(finding) for finding in findings])
+        labels = self.model.labels[[finding.index for finding in findings]]
+        hypotheses = tuple(
             Hypothesis(
-                int(self.model.labels[finding.index]),
+                int(labels[i]),
                 finding.index,
                 share,
-                self._log_odds(finding) >= VERIFIED_LOG_ODDS,
+                log_odds[i] >= VERIFIED_LOG_ODDS,
                 _matches(finding, frame, size_of(image)),
                 finding.evidence,
             )
-            for finding, share in zip(findings, shares, strict=True)
+            for i, (finding, share) in enumerate(zip(findings, posteriors(log_odds), strict=True))
         )
+        return Ranking(hypotheses, labels, watch.stage_ms)
 
     def _log_odds(self, finding: _Finding) -> float:
-        return float(self.calibration.log_odds(finding.evidence))
+        return self.odds.log_odds(finding.evidence)
+
+    def _ranked(self, findings: list[_Finding]) -> list[_Finding]:
+        return sorted(findings, key=self._log_odds, reverse=True)
 
     def _first_looks(self, frame: LocalFeatures, shortlist: Shortlist) -> list[_Finding]:
-        """The best view of each landmark that was worth a look."""
+        """The best view of each landmark that was worth a look, best first."""
         best: dict[int, _Finding] = {}
         settled: set[int] = set()
-        looks = 0
+        repeats = 0
         for place, index in enumerate(shortlist.views.tolist()):
             is_rival = shortlist.scores[place] >= RIVAL_SHARE * shortlist.scores[0]
-            if looks == self.max_views or (settled and not is_rival):
+            if len(best) == self.max_landmarks or (settled and not is_rival):
                 break
             label = int(self.model.labels[index])
-            if label in settled:
+            if label in settled or (label in best and repeats == MAX_REPEATS):
                 continue
-            looks += 1
-            arrays = self.model.features[index]
-            view = LocalFeatures.from_arrays(arrays)
-            verified, cues = _compare(frame, view)
-            evidence = np.r_[cues, shortlist.evidence[place]]
-            finding = _Finding(index, view, tuple(arrays["stored_size"]), verified, evidence)
+            repeats += label in best
+            finding = self._look(frame, index, shortlist.evidence[place])
             best[label] = max(best.get(label, finding), finding, key=self._log_odds)
             if self._log_odds(finding) >= CERTAIN_LOG_ODDS:
                 settled.add(label)
-        return list(best.values())
+        return self._ranked(list(best.values()))
+
+    def _look(self, frame: LocalFeatures, index: int, further: Array) -> _Finding:
+        arrays = self.model.features[index]
+        view = LocalFeatures.from_arrays(arrays)
+        found = compare(frame, view)
+        evidence = np.concatenate([found.cues, further, [UNMEASURED]])
+        return _Finding(index, view, tuple(arrays["stored_size"]), found.plane, evidence)
 
     def _look_again(self, image: Image, finding: _Finding) -> _Finding:
         """Warp the frame onto a doubtful view, and average the two looks.
@@ -102,32 +125,28 @@ class Cascade:
         With the slant and the zoom taken out, the right view gains many matches. A wrong one,
         which chance favoured the first time, loses some.
         """
-        if finding.verified is None or self._log_odds(finding) < DOUBTFUL_LOG_ODDS:
+        if finding.plane is None or self._log_odds(finding) < DOUBTFUL_LOG_ODDS:
             return finding
         warped = cv2.warpPerspective(
             working_copy(image),
-            finding.verified.view_from_frame,
+            finding.plane.view_from_frame,
             finding.view.size,
             borderMode=cv2.BORDER_REPLICATE,
         )
-        evidence = finding.evidence.copy()
-        evidence[: len(CUES)] += _compare(frame_features(warped), finding.view)[1]
-        evidence[: len(CUES)] /= 2
+        evidence, looked_at = finding.evidence.copy(), slice(CUES.index("likeness"))
+        evidence[looked_at] += compare(frame_features(warped), finding.view).cues[looked_at]
+        evidence[looked_at] /= 2
         return replace(finding, evidence=evidence)
 
 
-def _compare(frame: LocalFeatures, view: LocalFeatures) -> tuple[Verified | None, Array]:
-    """The verified matches, and the value of each of `CUES`."""
-    verified = verify(frame, view)
-    if verified is None:
-        return None, np.zeros(len(CUES))
-    overlay = overlay_agreement(frame, view, verified.view_from_frame)
-    return verified, np.array([np.log(verified.places), np.log1p(10 * verified.margin), *overlay])
+def _against_chance(findings: list[_Finding]) -> list[_Finding]:
+    chance = chance_level([finding.evidence for finding in findings[1:]])
+    return [replace(each, evidence=np.r_[each.evidence[:-1], chance]) for each in findings]
 
 
 def _matches(finding: _Finding, frame: LocalFeatures, size: tuple[int, int]) -> Matches | None:
-    view, verified = finding.view, finding.verified
-    return verified and Matches(
-        rescale_points(frame.xy[verified.in_frame], frame.size, size),
-        rescale_points(view.xy[verified.in_view], view.size, finding.stored_size),
+    view, plane = finding.view, finding.plane
+    return plane and Matches(
+        rescale_points(frame.xy[plane.in_frame], frame.size, size),
+        rescale_points(view.xy[plane.in_view], view.size, finding.stored_size),
     )

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -16,7 +17,9 @@ def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     """Like `map`, on one thread for each core, and holding only a few items at a time."""
     workers = os.cpu_count() or 1
     pending: deque[Future[Result]] = deque()
-    with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
+    with threadpool_limits(1), ExitStack() as stack:
+        pool = ThreadPoolExecutor(workers)
+        stack.callback(pool.shutdown, cancel_futures=True)
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * workers:

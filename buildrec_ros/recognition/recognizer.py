@@ -45,7 +45,7 @@ class Recognizer:
         except ImageError as error:
             return bad_image(error)
         self.database.container.check_unchanged()
-        ranking = self._rank(image)
+        ranking = self._gate(image) or self._rank(image)
         result = self._decide(ranking)
         if result.status is not Status.UNKNOWN:
             pose_watch = Stopwatch()
@@ -66,6 +66,16 @@ class Recognizer:
         except ImageError as error:
             return bad_image(error)
         return self.recognize(image, photo.camera)
+
+    def _gate(self, image: Image) -> Ranking | None:
+        """An empty ranking, if the gate is on and sees no building."""
+        if not self.settings.building_gate:
+            return None
+        from buildrec_ros.recognition import gate  # off by default, and so not loaded
+
+        probability = gate.building_probability(image)
+        reason = f"the gate sees no building: its probability is {probability:.2f}"
+        return Ranking(reason=reason) if probability < gate.THRESHOLD else None
 
     def _decide(self, ranking: Ranking) -> Recognition:
         hypotheses = ranking.hypotheses

@@ -1,4 +1,4 @@
-"""Stage 2 and 3: match a frame to one view, and find the plane on which the matches agree."""
+"""Matching a frame to one view, and finding the plane on which the matches agree."""
 
 from dataclasses import dataclass
 
@@ -14,56 +14,67 @@ TOLERANCE_PX = 6.0
 MIN_FOR_PERSPECTIVE = 10
 MAX_STRETCH = 3.5
 CELL_PX = 10
+BATCH = 64  # rows of similarities that fit the processor's cache together
 
 
 @dataclass(frozen=True)
-class Verified:
+class Nearest:
+    """For each feature of a frame, the most similar one of a view. `mutual` lists, best first,
+    the frame's features that are in turn the most similar to theirs."""
+
+    in_view: Array
+    similarity: Array
+    mutual: Array
+
+
+@dataclass(frozen=True)
+class Plane:
     """Matches that `view_from_frame`, a homography, explains: indices into the features.
 
     `places` counts them once for each spot, since a blob may be found at several scales.
-    `margin` sums how far each beats its best rival elsewhere in the view, which is next to nothing
-    for one window among many.
     """
 
     view_from_frame: Array
     in_frame: Array
     in_view: Array
     places: int
-    margin: float
 
 
-def verify(frame: LocalFeatures, view: LocalFeatures) -> Verified | None:
+def match(frame: LocalFeatures, view: LocalFeatures) -> Nearest:
+    in_view, similarity = np.empty(len(frame.xy), int), np.empty(len(frame.xy), np.float32)
+    best_for_view = np.full(len(view.xy), -1, np.float32)
+    columns = np.ascontiguousarray(view.descriptors.T)
+    for start in range(0, len(frame.xy), BATCH):
+        rows = slice(start, start + BATCH)
+        similarities = frame.descriptors[rows] @ columns
+        in_view[rows] = similarities.argmax(1)
+        similarity[rows] = similarities[np.arange(len(similarities)), in_view[rows]]
+        np.maximum(best_for_view, similarities.max(0), out=best_for_view)
+    mutual = np.flatnonzero(similarity >= best_for_view[in_view])
+    return Nearest(in_view, similarity, mutual[np.argsort(-similarity[mutual])])
+
+
+def find_plane(frame: LocalFeatures, view: LocalFeatures, nearest: Nearest) -> Plane | None:
     """The largest consistent set of matches, or None if no upright plane explains any."""
-    if min(len(frame.xy), len(view.xy)) < 4:
-        return None
-    similarities = frame.descriptors @ view.descriptors.T
-    nearest = similarities.argmax(1)
-    similarity = similarities[np.arange(len(nearest)), nearest]
-    mutual = np.flatnonzero(similarity >= similarities.max(0)[nearest])
-    best = mutual[np.argsort(-similarity[mutual])[:TENTATIVE_MATCHES]]
-    zoom = LEVEL_STEP ** (view.levels[nearest].astype(np.float32) - frame.levels)
-    group = best[_largest_group(frame.upright_xy[best], view.upright_xy[nearest[best]], zoom[best])]
-    source, target = frame.xy, view.xy[nearest]
+    best, in_view = nearest.mutual[:TENTATIVE_MATCHES], nearest.in_view
+    zoom = LEVEL_STEP ** (view.levels[in_view].astype(np.float32) - frame.levels)
+    group = best[_largest_group(frame.upright_xy[best], view.upright_xy[in_view[best]], zoom[best])]
+    source, target = frame.xy, view.xy[in_view]
     homography = _first_guess(source[group], target[group])
     if homography is None:
         return None
-    for slack in (1.4, 1.4, 1.0):
-        agree = _agree(homography, source, target, zoom, slack)
-        inliers = best[agree[best]] if slack > 1 else mutual[agree[mutual]]
-        if slack > 1 and len(inliers) >= MIN_FOR_PERSPECTIVE:
-            refined = cv2.findHomography(source[inliers], target[inliers])[0]
-            homography = homography if refined is None else refined
+    for _ in range(2):
+        loose = best[_agree(homography, source[best], target[best], zoom[best], slack=1.4)]
+        if len(loose) < MIN_FOR_PERSPECTIVE:
+            break
+        refined = cv2.findHomography(source[loose], target[loose])[0]
+        homography = homography if refined is None else refined
+    agree = _agree(homography, source, target, zoom, slack=1)
+    inliers = nearest.mutual[agree[nearest.mutual]]
     if len(inliers) < 3:
         return None
-    rivals = similarities[inliers]
-    rivals[np.abs(view.upright_xy - view.upright_xy[nearest[inliers], None]) < CELL_PX] = 0
-    return Verified(
-        homography,
-        inliers,
-        nearest[inliers],
-        min(_count_places(source[agree]), _count_places(target[agree])),
-        float(np.maximum(similarity[inliers] - rivals.max(1), 0).sum()),
-    )
+    places = min(_count_places(source[agree]), _count_places(target[agree]))
+    return Plane(homography, inliers, in_view[inliers], places)
 
 
 def _largest_group(source: Array, target: Array, zoom: Array) -> Array:

@@ -1,0 +1,135 @@
+"""Fit the posteriors of `hierarchical` and `learned`, and report them cross-validated by building.
+
+The cases are city's queries and gate's photographs against city, and drives along rendered
+streets, whose buildings are far more alike than city's. The table counts real photographs alone.
+Which views get examined follows the shipped weights, so fit twice after a change to the features.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import datasets
+from benchmarks.datasets import FOLDS, percent, print_table
+from benchmarks.fit_posteriors import calibration_error
+from buildrec_ros.arrays import Array
+from buildrec_ros.database.database import Database
+from buildrec_ros.database.facts import Photo, Source
+from buildrec_ros.evaluation.street import DUSK, NOON, OVERCAST, Street, drive
+from buildrec_ros.recognition.building import build_database
+from buildrec_ros.recognition.comparison import CUES
+from buildrec_ros.recognition.method import Model
+from buildrec_ros.recognition.methods import create_method
+from buildrec_ros.recognition.odds import UNMEASURED, Odds
+from buildrec_ros.recognition.posterior import Calibration, fit_calibration, posteriors
+
+SHIPPED = Path(__file__).parents[1] / "buildrec_ros" / "data"
+EVIDENCE = {"hierarchical": (*CUES, "chance"), "learned": (*CUES, "summary", "patches", "chance")}
+PENALTY = 0.3
+
+
+@dataclass(frozen=True)
+class Case:
+    """A row of evidence for each candidate, and the right row or -1."""
+
+    query: Photo
+    evidence: Array
+    right: int
+
+
+def examine(
+    method: str, references: Iterable[Photo], queries: Iterable[tuple[Photo, Collection[str]]]
+) -> Iterator[Case]:
+    """Queries come with the landmarks that they show. All but the best of those are left out."""
+    with tempfile.TemporaryDirectory() as folder:
+        views = [replace(photo, camera=None, map_from_camera=None) for photo in references]
+        build_database(Source(views), Path(folder, "db"), method)
+        database = Database(Path(folder, "db"))
+    model = Model(database.derived("features"), database.labels, database.index())
+    rank = create_method(method, {}).ranker(model)
+    for query, shown in queries:
+        hypotheses = rank(query.load()).hypotheses
+        right = [h for h in hypotheses if database.landmarks[h.label].id in shown][:1]
+        wrong = [h for h in hypotheses if database.landmarks[h.label].id not in shown]
+        if hypotheses:
+            yield Case(
+                query, np.array([h.evidence for h in wrong + right]), len(wrong) if right else -1
+            )
+
+
+def real_cases(method: str) -> list[Case]:
+    queries = datasets.city_queries() + datasets.gate_photos()[0]
+    shown = [(query, [query.landmark or ""]) for query in queries]
+    return list(examine(method, datasets.city_references(), shown))
+
+
+def rendered_cases(method: str) -> Iterator[Case]:
+    for seed, light in enumerate((OVERCAST, NOON, DUSK, NOON), 1):
+        street = Street(seed, known=6, unknown=8)
+        shots = drive(street, step_m=4, light=light)
+        yield from examine(
+            method, street.references().photos, ((s.photo, s.visible) for s in shots)
+        )
+
+
+def fit(cases: Sequence[Case]) -> Odds:
+    def fitted(chosen: Iterable[Case], columns: slice) -> Calibration:
+        return fit_calibration([(c.evidence[:, columns], c.right) for c in chosen], PENALTY)
+
+    with_rivals = (case for case in cases if case.evidence[0, -1] != UNMEASURED)
+    return Odds(fitted(cases, slice(-1)), fitted(with_rivals, slice(None)))
+
+
+def report(real: Sequence[Case], rendered: Sequence[Case], threshold: float) -> list[str]:
+    """Each real query is scored by weights that were fitted without its building."""
+    folds = datasets.folds_by_building([case.query for case in real])
+    fits = [
+        fit([*(real[i] for i in np.flatnonzero(folds != fold)), *rendered]) for fold in range(FOLDS)
+    ]
+    shares = [
+        posteriors(np.array([fits[fold].log_odds(row) for row in case.evidence]))
+        for case, fold in zip(real, folds, strict=True)
+    ]
+    best = np.array([each.max() for each in shares])
+    right = np.array([each.argmax() for each in shares]) == [case.right for case in real]
+    known = np.array([bool(case.query.landmark) for case in real])
+    in_city = np.array([case.query.name.startswith("queries") for case in real])
+    return [
+        percent(right[known].mean()),
+        percent((right & (best >= threshold))[known].mean()),
+        str((best[~right] >= threshold).sum()),
+        f"{best[~right].max():.2f}",
+        f"{calibration_error(best[in_city], right[in_city]):.3f}",
+    ]
+
+
+def without(cases: Sequence[Case], column: int) -> list[Case]:
+    """The cases with one cue held constant."""
+    keep = np.arange(cases[0].evidence.shape[1]) != column
+    return [replace(case, evidence=np.where(keep, case.evidence, 1)) for case in cases]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("method", choices=EVIDENCE)
+    parser.add_argument("--write", action="store_true", help="replace the shipped weights")
+    args = parser.parse_args()
+    real, rendered = real_cases(args.method), list(rendered_cases(args.method))
+    if args.write:
+        odds = fit(real + rendered)
+        (SHIPPED / f"posterior_{args.method}.json").write_text(odds.among_rivals.to_json())
+        (SHIPPED / f"posterior_{args.method}-alone.json").write_text(odds.alone.to_json())
+    threshold = create_method(args.method, {}).threshold
+    rows = [["all", *report(real, rendered, threshold)]]
+    for column, cue in enumerate(EVIDENCE[args.method]):
+        cases = without(real, column), without(rendered, column)
+        rows.append([f"without {cue}", *report(*cases, threshold)])
+    print_table(["Evidence", "First", "Accepted", "Wrong", "Highest wrong posterior", "ECE"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""The evidence that a frame and one view show the same building."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from buildrec_ros.arrays import Array
+from buildrec_ros.features.local import LocalFeatures
+from buildrec_ros.recognition.overlay import overlay_agreement
+from buildrec_ros.recognition.verification import Plane, find_plane, match
+
+CUES = ("places", "margin", "edges", "colour", "likeness")
+LIKENESS_RANGE = 0.53, 0.68  # from unrelated buildings to look-alikes in the same light
+RIVAL_DISTANCE_PX = 10
+MARGIN_SAMPLE = 64
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`cues` has a value for each of `CUES`:
+
+    - places: the log count of spots where matches agree on a plane.
+    - margin: the log sum of how far each such match beats its best rival elsewhere in the view.
+      One window among many adds next to nothing.
+    - edges, colour: their correlation with the frame laid over the view.
+    - likeness: how well features match wherever they lie. It counts against the view, since
+      buildings of one style, in one light, agree on a plane by chance more often.
+    """
+
+    plane: Plane | None
+    cues: Array
+
+
+def compare(frame: LocalFeatures, view: LocalFeatures) -> Comparison:
+    if not (len(frame.xy) and len(view.xy)):
+        return Comparison(None, np.zeros(len(CUES)))
+    nearest = match(frame, view)
+    likeness = nearest.similarity.mean().clip(*LIKENESS_RANGE) - LIKENESS_RANGE[0]
+    plane = find_plane(frame, view, nearest)
+    if plane is None:
+        return Comparison(None, np.array([0, 0, 0, 0, likeness]))
+    margin = np.log1p(10 * _margin(frame, view, plane))
+    overlay = overlay_agreement(frame, view, plane.view_from_frame)
+    return Comparison(plane, np.array([np.log(plane.places), margin, *overlay, likeness]))
+
+
+def _margin(frame: LocalFeatures, view: LocalFeatures, plane: Plane) -> float:
+    step = -(-len(plane.in_frame) // MARGIN_SAMPLE)
+    in_frame, in_view = plane.in_frame[::step], plane.in_view[::step]
+    similarities = frame.descriptors[in_frame] @ view.descriptors.T
+    own = similarities[np.arange(len(in_view)), in_view]
+    similarities[np.abs(view.upright_xy - view.upright_xy[in_view, None]) < RIVAL_DISTANCE_PX] = 0
+    return float(np.maximum(own - similarities.max(1), 0).mean() * len(plane.in_frame))
