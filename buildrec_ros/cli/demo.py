@@ -9,6 +9,7 @@ from statistics import median
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, Street, demo_database
 from buildrec_ros.evaluation.street.story import Answer, route
+from buildrec_ros.evaluation.text import counted
 from buildrec_ros.ros.installation import require_ros
 from buildrec_ros.sources.drive_writer import write_drive
 
@@ -79,10 +80,10 @@ def _narrated(answers: Iterable[Answer]) -> list[Answer]:
 
 
 def _summary(answers: Sequence[Answer]) -> str:
-    wrong = sum(bool(a.landmark) and a.landmark not in a.shot.visible for a in answers)
+    wrong = counted(sum(answer.is_wrong for answer in answers), "wrong name")
     errors = [100 * answer.error[0] for answer in answers if answer.error]
     spread = f", median error {median(errors):.1f} cm, worst {max(errors):.1f} cm" if errors else ""
-    return f"  {len(answers)} frames, {wrong} wrong names; {len(errors)} poses{spread}"
+    return f"  {len(answers)} frames, {wrong}; {len(errors)} poses{spread}"
 
 
 def _say(line: str) -> None:

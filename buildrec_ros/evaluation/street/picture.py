@@ -11,7 +11,7 @@ from buildrec_ros.evaluation.street.scene import Street
 from buildrec_ros.evaluation.street.story import Answer, Recovery
 
 INK, MUTED, PAPER, ROAD = "#1f2933", "#6b7580", "#ffffff", "#eceff2"
-COLOURS = {"recognized": "#0f8a5f", "ambiguous": "#1f6fc5", "unknown": "#9aa3ac"}
+COLOURS = {"recognized": "#0f8a5f", "ambiguous": "#1f6fc5"}
 KIDNAP = "#d9480f"
 
 
@@ -43,7 +43,7 @@ def _frame(axes: Axes, title: str, answer: Answer, outcome: str) -> None:
     axes.imshow(answer.shot.photo.load()[..., ::-1])
     axes.set_axis_off()
     axes.set_title(title, loc="left", size=14, weight="bold", c=INK)
-    colour = COLOURS[answer.status] if answer.verified else INK
+    colour = KIDNAP if answer.is_wrong else COLOURS.get(answer.status, INK)
     axes.text(0, -0.1, answer.verdict, transform=axes.transAxes, size=14, weight="bold", c=colour)
     axes.text(0, -0.19, outcome, transform=axes.transAxes, size=13, c=INK)
 
@@ -76,7 +76,7 @@ def _drive(chart: Axes, answers: Sequence[Answer]) -> None:
         xy = np.reshape([pose.translation[:2] for pose in poses], (-1, 2))
         chart.plot(*xy.T, "o", c=COLOURS[status], ms=7, label=label)
     lost = truth[[each.map_from_base is None for each in answers]]
-    chart.plot(*lost.T, "o", mec=COLOURS["unknown"], mfc=PAPER, ms=6, label="no pose")
+    chart.plot(*lost.T, "o", mec=MUTED, mfc=PAPER, ms=6, label="no pose")
 
 
 def _kidnappings(chart: Axes, last: Answer, recoveries: Sequence[Recovery]) -> None:

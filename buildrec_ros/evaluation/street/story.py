@@ -29,6 +29,10 @@ class Answer:
         return self.map_from_base and self.map_from_base.distance_to(self.shot.map_from_base)
 
     @property
+    def is_wrong(self) -> bool:
+        return self.landmark not in ("", *self.shot.visible)
+
+    @property
     def accuracy(self) -> str:
         return f"pose {100 * self.error[0]:.1f} cm off" if self.error else "no pose"
 
@@ -36,7 +40,9 @@ class Answer:
     def verdict(self) -> str:
         if self.status == "ambiguous":
             return "ambiguous: " + ", ".join(self.verified[:2]) + ", ..." * (len(self.verified) > 2)
-        return f"{self.landmark}, posterior {self.posterior:.3f}" if self.landmark else self.status
+        if not self.landmark:
+            return self.status
+        return f"{self.landmark}, posterior {self.posterior:.3f}" + " (wrong)" * self.is_wrong
 
 
 @dataclass(frozen=True)
