@@ -62,7 +62,7 @@ def _cluster(points: Array, count: int) -> tuple[Array, Array]:
     if len(points) > count:
         kmeans = faiss.Kmeans(values.shape[1], count, niter=ITERATIONS, min_points_per_centroid=1)
         kmeans.train(values)
-        centres = np.round(kmeans.centroids).clip(0, 255).astype(np.uint8)
+        centres = np.asarray(kmeans.centroids).round().clip(0, 255).astype(np.uint8)
     return centres, (_half_norms(centres) - values @ centres.T.astype(np.float32)).argmin(1)
 
 
