@@ -22,7 +22,7 @@ MEDIAN_CHI2 = 1.386  # of two degrees of freedom
 MIN_FOCAL_CHANGE = 0.004
 SMALL_TARGET_RAD = 0.05
 FLIP_COST_RATIO = 2.0
-REPEATED_NOISE = 1.15  # patches overlap and err together, the more so the more they are zoomed
+REPEATED_NOISE = 1.05  # patches overlap and err together, the more so the more they are zoomed
 DRIFT_SAMPLES = 1.5  # an error that is smooth over the image counts as this many measurements
 
 
