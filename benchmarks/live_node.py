@@ -29,6 +29,7 @@ from buildrec_ros.ros.loopback import loopback_environment
 
 NODE = [sys.executable, "-m", "buildrec_ros.ros.main"]
 PATIENCE_S = 120
+RATE_HZ = 30
 MOUNTING = [*BASE_FROM_CAMERA.translation.tolist(), *BASE_FROM_CAMERA.quaternion.tolist()]
 
 
@@ -144,7 +145,7 @@ class Robot:
     def result_for(self, frame, start=0):
         return self.wait(lambda: [r for r in self.results[start:] if r.header == frame.header])[0]
 
-    def ticks(self, seconds, rate_hz=30):
+    def ticks(self, seconds):
         """Count a camera's frames as they fall due, spinning between them."""
         due_s = started_s = time.monotonic()
         for number in itertools.count():
@@ -152,7 +153,7 @@ class Robot:
                 return
             assert self.process.poll() is None, f"the node has ended:\n{self.log}"
             yield number
-            due_s = max(due_s + 1 / rate_hz, time.monotonic())
+            due_s = max(due_s + 1 / RATE_HZ, time.monotonic())
             self.spin(max(due_s - time.monotonic(), 0.002))
 
     def diagnosis(self, part, fits=lambda status: True):

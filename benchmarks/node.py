@@ -100,7 +100,12 @@ def latency(database, street, size, encode, args):
         topic = "image" if isinstance(frames[0], Image) else "image/compressed"
         qos = 1 if args.reliable else qos_profile_sensor_data
         publisher = robot.publisher(type(frames[0]), topic, qos)
-        for number in robot.ticks(args.seconds):
+        for number in robot.ticks(args.seconds + live_node.PATIENCE_S):
+            if (
+                number >= live_node.RATE_HZ * args.seconds
+                and len(arrivals) > 2 * WARM_UP_FRAMES + 1
+            ):
+                break
             view = number // 7 % len(frames)
             frames[view].header = header()
             shown[stamp_ns(frames[view].header.stamp)] = view
