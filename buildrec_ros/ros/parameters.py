@@ -117,7 +117,7 @@ def _checked(spec: "Field[Any]", value: Any) -> Any:
             raise InputError(f"{spec.name} must be from {low:g} to {high:g}, not {value!r}")
         return float(value)
     if isinstance(spec.default, tuple):
-        items = () if value is None else value
+        items = () if value in (None, "null") else value  # `ros2 param dump` writes null
         if not (isinstance(items, Iterable) and all(map(_is_number, items))):
             raise InputError(f"{spec.name} must be a list of numbers, not {value!r}")
         return tuple(map(float, items))

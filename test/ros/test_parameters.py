@@ -37,3 +37,7 @@ def test_whole_numbers_are_taken_for_real_ones():
     changes = {"max_rate_hz": 5, "camera_mounting": [0, 0, 1, 0, 0, 0, 1], "use_sim_time": True}
     updated = Parameters().updated(Parameter(name, value=v) for name, v in changes.items())
     assert updated == Parameters(max_rate_hz=5.0, camera_mounting=(0, 0, 1, 0, 0, 0, 1))
+
+
+def test_an_unset_mounting_is_read_back_from_a_parameter_dump():
+    assert Parameters().updated([Parameter("camera_mounting", value="null")]) == Parameters()
