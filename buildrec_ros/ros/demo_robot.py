@@ -57,6 +57,7 @@ def robot_with_node(database: Path) -> Iterator["Robot"]:
                 yield Robot(client, process, log)
         finally:
             process.terminate()
+            process.wait()  # after Ctrl-C, Popen itself would not wait
 
 
 class Robot:
