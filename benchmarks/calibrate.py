@@ -28,7 +28,10 @@ from buildrec_ros.recognition.odds import UNMEASURED, Odds
 from buildrec_ros.recognition.posterior import Calibration, fit_calibration, posteriors
 
 SHIPPED = Path(__file__).parents[1] / "buildrec_ros" / "data"
-EVIDENCE = {"hierarchical": (*CUES, "chance"), "learned": (*CUES, "summary", "patches", "chance")}
+EVIDENCE = {
+    "hierarchical": (*CUES, "lead", "chance"),
+    "learned": (*CUES, "summary", "patches", "lead", "chance"),
+}
 PENALTY = 0.3
 
 
@@ -81,7 +84,7 @@ def fit(cases: Sequence[Case]) -> Odds:
         return fit_calibration([(c.evidence[:, columns], c.right) for c in chosen], PENALTY)
 
     with_rivals = (case for case in cases if case.evidence[0, -1] != UNMEASURED)
-    return Odds(fitted(cases, slice(-1)), fitted(with_rivals, slice(None)))
+    return Odds(fitted(cases, slice(-2)), fitted(with_rivals, slice(None)))
 
 
 def report(real: Sequence[Case], rendered: Sequence[Case], threshold: float) -> list[str]:

@@ -4,9 +4,6 @@ python -m benchmarks.pose [real] [relative] [hard] [rendered] [--peer PYTHON]
 """
 
 import argparse
-import json
-import os
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -16,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.datasets import DATA, percent, pose_photos, print_table
+from benchmarks.peers import run_peer
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.evaluation.street import Light, Street
@@ -91,11 +89,8 @@ def real(arguments: argparse.Namespace) -> None:
     print_table(HEADER, [figures(queries, (r.pose for r in results))], "Metric pose, real")
     if not arguments.peer:
         return
-    # The ROS wheels' start-up hook must run again in another environment's Python.
-    environment = {k: v for k, v in os.environ.items() if k != "_ROS_WHEELS_BOOTSTRAP_COMPLETE"}
-    command = [arguments.peer, DATA.parent / "peers" / "colmap_pose.py", DATA / "pose"]
-    output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
-    peer, ours_ms = json.loads(output.splitlines()[-1]), np.median([r.time_ms for r in results])
+    peer = run_peer(arguments.peer, "colmap_pose.py", DATA / "pose")
+    ours_ms = np.median([r.time_ms for r in results])
     print_table(
         ("Peer within 0.25 m and 2°", "Peer's median error", "Peer's ms", "Our ms", "Ratio"),
         [

@@ -103,4 +103,7 @@ def working_copy(image: Image, zoom: float = 1) -> Image:
 
 def equalized_pyramid(image: Image) -> list[Array]:
     """The pyramid of the image, with shadows and night lifted to a common contrast."""
-    return pyramid(cv2.createCLAHE(3.0, (4, 4)).apply(to_grey(image)))
+    grey = to_grey(image)
+    gamma = np.log(0.5) / np.log(np.clip(cv2.mean(grey)[0] / 255, 0.02, 0.5))
+    lifted = cv2.LUT(grey, np.rint(255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8))
+    return pyramid(cv2.createCLAHE(3.0, (8, 8)).apply(lifted))

@@ -11,7 +11,7 @@ from buildrec_ros.features.image import rescale_points, size_of
 from buildrec_ros.features.local import LocalFeatures, frame_features, view_features, working_copy
 from buildrec_ros.recognition.comparison import CUES, compare
 from buildrec_ros.recognition.method import Hypothesis, Matches, Model, Ranking
-from buildrec_ros.recognition.odds import UNMEASURED, Odds, chance_level
+from buildrec_ros.recognition.odds import UNMEASURED, Odds, against_rivals
 from buildrec_ros.recognition.posterior import posteriors
 from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.recognition.verification import Plane
@@ -23,6 +23,7 @@ CERTAIN_LOG_ODDS = 5.0
 RIVAL_SHARE = 0.4  # of the best stage-1 score, below which a view cannot upset a certain answer
 MAX_REPEATS = 2  # looks at further views of landmarks that were examined already
 SECOND_LOOKS = 2
+SECOND_LOOK_ZOOM = 1.25
 
 
 def describe_view(image: Image) -> Arrays:
@@ -67,7 +68,9 @@ class Cascade:
             return Ranking(stage_ms=watch.stage_ms, reason="the frame has next to no detail")
         shortlist = self.shortlist(image, frame)
         watch.lap("shortlist")
-        findings = self._ranked(_against_chance(self._first_looks(frame, shortlist)))
+        findings = self._first_looks(frame, shortlist)
+        weighed = zip(findings, against_rivals([each.evidence for each in findings]), strict=True)
+        findings = self._ranked([replace(each, evidence=row) for each, row in weighed])
         if findings and self._log_odds(findings[0]) < CERTAIN_LOG_ODDS:
             again = [self._look_again(image, finding) for finding in findings[:SECOND_LOOKS]]
             findings = self._ranked(again + findings[SECOND_LOOKS:])
@@ -106,42 +109,39 @@ class Cascade:
             if label in settled or (label in best and repeats == MAX_REPEATS):
                 continue
             repeats += label in best
-            finding = self._look(frame, index, shortlist.evidence[place])
+            finding = self._look(frame, shortlist, place)
             best[label] = max(best.get(label, finding), finding, key=self._log_odds)
             if self._log_odds(finding) >= CERTAIN_LOG_ODDS:
                 settled.add(label)
         return self._ranked(list(best.values()))
 
-    def _look(self, frame: LocalFeatures, index: int, further: Array) -> _Finding:
+    def _look(self, frame: LocalFeatures, shortlist: Shortlist, place: int) -> _Finding:
+        index, score = int(shortlist.views[place]), shortlist.scores[place]
         arrays = self.model.features[index]
         view = LocalFeatures.from_arrays(arrays)
         found = compare(frame, view)
-        evidence = np.concatenate([found.cues, further, [UNMEASURED]])
+        evidence = np.r_[found.cues, shortlist.evidence[place], np.log(score), UNMEASURED]
         return _Finding(index, view, tuple(arrays["stored_size"]), found.plane, evidence)
 
     def _look_again(self, image: Image, finding: _Finding) -> _Finding:
-        """Warp the frame onto a doubtful view, and average the two looks.
+        """Warp the frame onto a doubtful view, and keep the better of the two looks.
 
-        With the slant and the zoom taken out, the right view gains many matches. A wrong one,
-        which chance favoured the first time, loses some.
+        With the slant and the zoom taken out, the right view gains many matches. A wrong one
+        seldom gains any.
         """
         if finding.plane is None or self._log_odds(finding) < DOUBTFUL_LOG_ODDS:
             return finding
+        detailed = working_copy(image, SECOND_LOOK_ZOOM)
+        unzoom = np.diag([1, 1, SECOND_LOOK_ZOOM])
         warped = cv2.warpPerspective(
-            working_copy(image),
-            finding.plane.view_from_frame,
+            detailed,
+            finding.plane.view_from_frame @ unzoom,
             finding.view.size,
             borderMode=cv2.BORDER_REPLICATE,
         )
-        evidence, looked_at = finding.evidence.copy(), slice(CUES.index("likeness"))
-        evidence[looked_at] += compare(frame_features(warped), finding.view).cues[looked_at]
-        evidence[looked_at] /= 2
-        return replace(finding, evidence=evidence)
-
-
-def _against_chance(findings: list[_Finding]) -> list[_Finding]:
-    chance = chance_level([finding.evidence for finding in findings[1:]])
-    return [replace(each, evidence=np.r_[each.evidence[:-1], chance]) for each in findings]
+        evidence, on_plane = finding.evidence.copy(), slice(CUES.index("likeness"))
+        evidence[on_plane] = compare(frame_features(warped), finding.view).cues[on_plane]
+        return max(finding, replace(finding, evidence=evidence), key=self._log_odds)
 
 
 def _matches(finding: _Finding, frame: LocalFeatures, size: tuple[int, int]) -> Matches | None:

@@ -14,19 +14,28 @@ from buildrec_ros.recognition.posterior import Calibration
 
 UNMEASURED = 0.0
 MIN_RIVALS = 3
-CHANCE_RANGE = 3.5, 7.0  # above it, the rivals are really in view
+MAX_LEAD = 1.5
+CHANCE_RANGE = 3.5, 7.0
 
 
-def chance_level(rivals: Sequence[Array]) -> float:
-    """The typical strength of the rivals' matches, from their first two cues."""
-    if len(rivals) < MIN_RIVALS:
-        return UNMEASURED
-    return float(np.median([evidence[:2].sum() for evidence in rivals]).clip(*CHANCE_RANGE))
+def against_rivals(ranked: Sequence[Array]) -> Sequence[Array]:
+    """Fill in the last two entries of each landmark's evidence, given best first.
+
+    The first is the log of its stage-1 score, and becomes its lead over the rivals. The second
+    becomes the chance level: the strength, in the first two cues, of the weakest rival but one.
+    Stronger ones may be neighbours that are really in view.
+    """
+    if len(ranked) <= MIN_RIVALS:
+        return ranked
+    rows = np.array(ranked)
+    rows[:, -2] = np.clip(rows[:, -2] - np.median(rows[1:, -2]), -MAX_LEAD, MAX_LEAD)
+    rows[:, -1] = np.sort(rows[1:, :2].sum(1))[1].clip(*CHANCE_RANGE)
+    return list(rows)
 
 
 @dataclass(frozen=True)
 class Odds:
-    """Scores for evidence whose last entry is the chance level. `alone` is the warier of them."""
+    """`alone` is the warier score, and does without the lead and the chance level."""
 
     alone: Calibration
     among_rivals: Calibration
@@ -37,5 +46,5 @@ class Odds:
 
     def log_odds(self, evidence: Array) -> float:
         if evidence[-1] == UNMEASURED:
-            return float(self.alone.log_odds(evidence[:-1]))
+            return float(self.alone.log_odds(evidence[:-2]))
         return float(self.among_rivals.log_odds(evidence))

@@ -10,7 +10,7 @@ from buildrec_ros.features.keypoints import LEVEL_STEP
 from buildrec_ros.features.local import LocalFeatures
 
 TENTATIVE_MATCHES = 128
-TOLERANCE_PX = 6.0
+TOLERANCE_PX = 8.0
 MIN_FOR_PERSPECTIVE = 10
 MAX_STRETCH = 3.5
 CELL_PX = 10
@@ -63,12 +63,7 @@ def find_plane(frame: LocalFeatures, view: LocalFeatures, nearest: Nearest) -> P
     homography = _first_guess(source[group], target[group])
     if homography is None:
         return None
-    for _ in range(2):
-        loose = best[_agree(homography, source[best], target[best], zoom[best], slack=1.4)]
-        if len(loose) < MIN_FOR_PERSPECTIVE:
-            break
-        refined = cv2.findHomography(source[loose], target[loose])[0]
-        homography = homography if refined is None else refined
+    homography = _refined(homography, source[best], target[best], zoom[best])
     agree = _agree(homography, source, target, zoom, slack=1)
     inliers = nearest.mutual[agree[nearest.mutual]]
     if len(inliers) < 3:
@@ -94,18 +89,32 @@ def _largest_group(source: Array, target: Array, zoom: Array) -> Array:
 
 
 def _first_guess(source: Array, target: Array) -> Array | None:
-    """An affine map as a homography, unless it mirrors or flattens the image."""
+    """An affine map as a homography or, if that mirrors or flattens the image, a similarity."""
     if len(source) < 4:
         return None
-    affine = cv2.estimateAffine2D(
-        source, target, ransacReprojThreshold=TOLERANCE_PX, maxIters=100, refineIters=0
-    )[0]
-    if affine is None:
-        return None
-    (a, b), (c, d) = affine[:, :2]
-    if not a * a + b * b + c * c + d * d < (MAX_STRETCH + 1 / MAX_STRETCH) * (a * d - b * c):
-        return None
-    return np.vstack([affine, [0, 0, 1]])
+    for estimate in (cv2.estimateAffine2D, cv2.estimateAffinePartial2D):
+        affine = estimate(source, target, None, cv2.RANSAC, TOLERANCE_PX, 100, 0.99, 0)[0]
+        if affine is not None:
+            (a, b), (c, d) = affine[:, :2]
+            if a * a + b * b + c * c + d * d < (MAX_STRETCH + 1 / MAX_STRETCH) * (a * d - b * c):
+                return np.vstack([affine, [0, 0, 1]])
+    return None
+
+
+def _refined(homography: Array, source: Array, target: Array, zoom: Array) -> Array:
+    """Fit perspective to the matches that roughly agree, for as long as none are lost by it."""
+    agree = _agree(homography, source, target, zoom, slack=1.4)
+    for _ in range(2):
+        if agree.sum() < MIN_FOR_PERSPECTIVE:
+            break
+        fitted = cv2.findHomography(source[agree], target[agree])[0]
+        if fitted is None:
+            break
+        before, agree = agree, _agree(fitted, source, target, zoom, slack=1.4)
+        if agree.sum() < before.sum() - 1:
+            break
+        homography = fitted
+    return homography
 
 
 def _agree(homography: Array, source: Array, target: Array, zoom: Array, slack: float) -> Array:

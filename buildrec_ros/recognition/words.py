@@ -1,7 +1,7 @@
 """Stage 1: a visual-word index whose matches vote for views.
 
 A word is a pair of centroids, one for each half of a descriptor. Entries are sorted by word and
-carry a 128-bit signature. A frame's feature reads a fixed number of entries from its nearest
+carry a 256-bit signature. A frame's feature reads a fixed number of entries from its nearest
 words, so a search takes about as long in any database, and the arrays are used where they lie in
 the file.
 """
@@ -13,6 +13,7 @@ from buildrec_ros.arrays import Array, Arrays
 from buildrec_ros.database.container import Column
 from buildrec_ros.features.keypoints import LEVEL_STEP
 from buildrec_ros.features.local import VIEW_FEATURES, LocalFeatures
+from buildrec_ros.features.whitening import restored
 
 MAX_ENTRIES = 8_000_000  # past this, only the stronger features of each view are indexed
 MIN_PER_VIEW = 300
@@ -23,40 +24,37 @@ WORDS_PER_FEATURE = 14
 TRAINING_VIEWS = 200
 BITS = 256
 NEIGHBOURS = 8
+BATCH = 50  # features whose entries fit the processor's cache together
 PLACE_QUANTUM_PX = 4
 SHORTLIST_VIEWS = 40
 SHIFT_BIN_PX, SHIFT_BINS, ZOOM_BINS = 36, 16, 9
 
 
 def build_word_index(features: Column[Arrays]) -> Arrays:
-    """Index the views' `LocalFeatures`, reading one view at a time."""
+    """Index the views' `LocalFeatures`. It reads them twice, and holds one view's at a time."""
     per_view = int(np.clip(MAX_ENTRIES // len(features), MIN_PER_VIEW, VIEW_FEATURES))
-    capacity = len(features) * per_view
-    index = _train(features, capacity)
+    index = _train(features, len(features) * per_view)
     quantizer = _quantizer(index["centroids"])
-    words, views = np.empty(capacity, np.int32), np.empty(capacity, np.int32)
-    signatures, places = (
-        np.empty((capacity, BITS // 64), np.uint64),
-        np.empty((capacity, 3), np.int8),
-    )
-    count = 0
+    words = np.full((per_view, len(features)), quantizer.ntotal, np.int32)
+    for view, arrays in enumerate(features):
+        descriptors = restored(arrays["descriptors"][:per_view])
+        words[: len(descriptors), view] = quantizer.search(_halves(descriptors), 1)[1][:, 0]
+    starts = np.r_[0, np.bincount(words.ravel(), minlength=quantizer.ntotal + 1).cumsum()[:-1]]
+    # Within a word the strongest features come first, since a search may not read all of it.
+    slots = np.empty(words.shape, np.int32)
+    slots.ravel()[np.argsort(words.ravel(), kind="stable")] = np.arange(words.size, dtype=np.int32)
+    size = starts[-1] + -starts[-1] % BLOCK
+    signatures = np.zeros((size, BITS // 64), np.uint64)
+    views, places = np.zeros(size, np.int32), np.zeros((size, 3), np.int8)
     for view, arrays in enumerate(features):
         local = LocalFeatures.from_arrays(arrays)
-        descriptors = local.descriptors[:per_view]
-        rows = slice(count, count := count + len(descriptors))
-        words[rows] = quantizer.search(_halves(descriptors), 1)[1][:, 0]
-        views[rows], signatures[rows] = view, _signatures(descriptors, index["planes"])
         xy = local.upright_xy[:per_view] / PLACE_QUANTUM_PX
-        places[rows] = np.c_[xy.real, xy.imag, local.levels[: len(xy)]].round().clip(-127, 127)
-    sizes = np.bincount(words[:count], minlength=quantizer.ntotal)
-    order = np.argsort(words[:count], kind="stable")
-    order = np.r_[order, order[-1:].repeat(-count % BLOCK)]  # fill the last block
-    return index | {
-        "starts": np.r_[0, sizes.cumsum()],
-        "signatures": signatures[order].reshape(-1, BITS // 64 * BLOCK),
-        "views": views[order],
-        "places": places[order],
-    }
+        rows = slots[: len(xy), view]
+        views[rows] = view
+        signatures[rows] = _signatures(local.descriptors[:per_view], index["planes"])
+        places[rows] = np.c_[xy.real, xy.imag, local.levels[:per_view]].round().clip(-127, 127)
+    blocks = signatures.reshape(-1, BITS // 64 * BLOCK)
+    return index | {"starts": starts, "signatures": blocks, "views": views, "places": places}
 
 
 class WordIndex:
@@ -87,16 +85,19 @@ class WordIndex:
     def _search(self, descriptors: Array) -> tuple[Array, Array, Array]:
         """Each feature's nearest entries, and by how many bits each beats the next nearest."""
         blocks = self._blocks(descriptors)
-        difference = self._index["signatures"].take(blocks, 0)
-        difference ^= np.tile(_signatures(descriptors, self._index["planes"]), BLOCK)[:, None]
-        distance = _count_bits(difference.reshape(-1, BITS // 64)).reshape(len(blocks), -1, BLOCK)
-        distance[:, 1:][blocks[:, 1:] == blocks[:, :-1]] = BITS // 2  # read twice
+        own = np.tile(_signatures(descriptors, self._index["planes"]), BLOCK)[:, None]
+        distance = np.empty((*blocks.shape, BLOCK), np.int32)
+        for start in range(0, len(blocks), BATCH):
+            difference = self._index["signatures"].take(blocks[start : start + BATCH], 0)
+            difference ^= own[start : start + BATCH]
+            _count_bits(difference, distance[start : start + BATCH])
+        distance[:, 1:][blocks[:, 1:] == blocks[:, :-1]] = BITS  # read twice
         distance = distance.reshape(len(blocks), -1)
         background = np.partition(distance, NEIGHBOURS)[:, NEIGHBOURS]
-        near = np.flatnonzero(distance < background[:, None])
+        near = np.flatnonzero(distance <= background[:, None])
         feature = near // distance.shape[1]
         entry = blocks.ravel()[near // BLOCK] * BLOCK + near % BLOCK
-        return feature, entry, (background[feature] - distance.ravel()[near]).astype(float)
+        return feature, entry, background[feature] + 0.5 - distance.ravel()[near]
 
     def _blocks(self, descriptors: Array) -> Array:
         """For each feature, in order, the blocks of its nearest words, filled up with the next."""
@@ -114,13 +115,14 @@ class WordIndex:
 def _train(features: Column[Arrays], capacity: int) -> Arrays:
     """The centroids of each half, and the planes whose sides make a signature."""
     random = np.random.default_rng(0)
-    bits = int(np.clip(round(np.log2(capacity / ENTRIES_PER_WORD) / 2), 3, 9))
+    bits = int(np.clip(round(np.log2(capacity / ENTRIES_PER_WORD) / 2), 3, 10))
     chosen = random.permutation(len(features))[:TRAINING_VIEWS]
-    sample = np.vstack([LocalFeatures.from_arrays(features[view]).descriptors for view in chosen])
+    sample = restored(np.vstack([features[view]["descriptors"] for view in chosen]))
     dimensions = sample.shape[1]
     filler = random.normal(0, dimensions**-0.5, (2**bits, dimensions))  # views may be blank
     product = faiss.ProductQuantizer(dimensions, 2, bits)
     product.cp.niter, product.cp.min_points_per_centroid = 10, 1
+    product.cp.max_points_per_centroid = 128
     product.train(_halves(np.vstack([sample, filler], dtype=np.float32)))
     rotations = np.linalg.qr(random.normal(size=(BITS // dimensions, dimensions, dimensions)))[0]
     return {
@@ -146,14 +148,11 @@ def _signatures(descriptors: Array, planes: Array) -> Array:
     return np.packbits(descriptors @ planes > 0, axis=1).view(np.uint64)
 
 
-def _count_bits(rows: Array) -> Array:
-    """The set bits of each 128-bit row. NumPy has no such count before its version 2."""
-    counts, zero = np.empty(len(rows), np.int32), np.zeros(BITS // 8, np.uint8)
-    pointer = faiss.swig_ptr
-    faiss.hammings(
-        pointer(zero), pointer(rows.view(np.uint8)), 1, len(rows), BITS // 8, pointer(counts)
-    )
-    return counts
+def _count_bits(signatures: Array, counts: Array) -> None:
+    """Write each signature's set bits to `counts`. NumPy cannot before its version 2."""
+    zero = np.zeros(BITS // 8, np.uint8)
+    first, second, out = map(faiss.swig_ptr, (zero, signatures.view(np.uint8), counts))
+    faiss.hammings(first, second, 1, counts.size, len(zero), out)
 
 
 def _motion_cells(frame: LocalFeatures, feature: Array, places: Array) -> Array:

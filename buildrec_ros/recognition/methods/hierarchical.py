@@ -22,7 +22,7 @@ class NoOptions:
 
 class Hierarchical(Method[NoOptions]):
     options_type = NoOptions
-    version = 3
+    version = 4
     threshold = 0.9
 
     def describe(self, image: Image) -> Arrays:
