@@ -1,7 +1,8 @@
 """Fit the posteriors of `hierarchical` and `learned`, and report them cross-validated by building.
 
-The cases are city's queries and gate's photographs against city, and drives along rendered
-streets, whose buildings are far more alike than city's. The table counts real photographs alone.
+The cases are city's queries and gate's photographs against city, one daytime walk against the
+other, and drives along rendered streets, whose buildings are far more alike than city's. The table
+counts city and gate alone.
 Which views get examined follows the shipped weights, so fit twice after a change to the features.
 """
 
@@ -33,6 +34,7 @@ EVIDENCE = {
     "learned": (*CUES, "summary", "patches", "lead", "chance"),
 }
 PENALTY = 0.3
+PLACE_FRAMES, IN_SIGHT = 8, 8  # of walk
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,23 @@ def examine(
             )
 
 
-def real_cases(method: str) -> list[Case]:
+def city_cases(method: str) -> list[Case]:
     queries = datasets.city_queries() + datasets.gate_photos()[0]
     shown = [(query, [query.landmark or ""]) for query in queries]
     return list(examine(method, datasets.city_references(), shown))
+
+
+def walk_cases(method: str) -> Iterator[Case]:
+    """One camera on one day, where neighbouring places overlap. Each half is mapped in turn."""
+    views, queries = datasets.walk_photos("day_right"), datasets.walk_photos("day_left")
+    for mapped in (range(50), range(50, 100)):
+        places = [replace(views[i], landmark=str(i // PLACE_FRAMES)) for i in mapped]
+        shown = [
+            (query, {str(j // PLACE_FRAMES) for j in range(i - IN_SIGHT, i + IN_SIGHT + 1)})
+            for i, query in enumerate(queries)
+            if i in mapped or min(abs(i - j) for j in mapped) > 2 * IN_SIGHT
+        ]
+        yield from examine(method, places, shown)
 
 
 def rendered_cases(method: str) -> Iterator[Case]:
@@ -87,20 +102,20 @@ def fit(cases: Sequence[Case]) -> Odds:
     return Odds(fitted(cases, slice(-2)), fitted(with_rivals, slice(None)))
 
 
-def report(real: Sequence[Case], rendered: Sequence[Case], threshold: float) -> list[str]:
-    """Each real query is scored by weights that were fitted without its building."""
-    folds = datasets.folds_by_building([case.query for case in real])
+def report(city: Sequence[Case], others: Sequence[Case], threshold: float) -> list[str]:
+    """Each of city's queries is scored by weights that were fitted without its building."""
+    folds = datasets.folds_by_building([case.query for case in city])
     fits = [
-        fit([*(real[i] for i in np.flatnonzero(folds != fold)), *rendered]) for fold in range(FOLDS)
+        fit([*(city[i] for i in np.flatnonzero(folds != fold)), *others]) for fold in range(FOLDS)
     ]
     shares = [
         posteriors(np.array([fits[fold].log_odds(row) for row in case.evidence]))
-        for case, fold in zip(real, folds, strict=True)
+        for case, fold in zip(city, folds, strict=True)
     ]
     best = np.array([each.max() for each in shares])
-    right = np.array([each.argmax() for each in shares]) == [case.right for case in real]
-    known = np.array([bool(case.query.landmark) for case in real])
-    in_city = np.array([case.query.name.startswith("queries") for case in real])
+    right = np.array([each.argmax() for each in shares]) == [case.right for case in city]
+    known = np.array([bool(case.query.landmark) for case in city])
+    in_city = np.array([case.query.name.startswith("queries") for case in city])
     return [
         percent(right[known].mean()),
         percent((right & (best >= threshold))[known].mean()),
@@ -121,15 +136,16 @@ def main() -> None:
     parser.add_argument("method", choices=EVIDENCE)
     parser.add_argument("--write", action="store_true", help="replace the shipped weights")
     args = parser.parse_args()
-    real, rendered = real_cases(args.method), list(rendered_cases(args.method))
+    city = city_cases(args.method)
+    others = [*walk_cases(args.method), *rendered_cases(args.method)]
     if args.write:
-        odds = fit(real + rendered)
+        odds = fit(city + others)
         (SHIPPED / f"posterior_{args.method}.json").write_text(odds.among_rivals.to_json())
         (SHIPPED / f"posterior_{args.method}-alone.json").write_text(odds.alone.to_json())
     threshold = create_method(args.method, {}).threshold
-    rows = [["all", *report(real, rendered, threshold)]]
+    rows = [["all", *report(city, others, threshold)]]
     for column, cue in enumerate(EVIDENCE[args.method]):
-        cases = without(real, column), without(rendered, column)
+        cases = without(city, column), without(others, column)
         rows.append([f"without {cue}", *report(*cases, threshold)])
     print_table(["Evidence", "First", "Accepted", "Wrong", "Highest wrong posterior", "ECE"], rows)
 

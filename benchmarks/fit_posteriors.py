@@ -27,7 +27,7 @@ from buildrec_ros.database.facts import Photo
 from buildrec_ros.evaluation.street import Street
 from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.recognition.posterior import Calibration, fit_calibration, posteriors
-from buildrec_ros.recognition.threads import limit_threads
+from buildrec_ros.threads import limit_threads
 
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "vocabulary-tree-sift": ("vocabulary-tree", {}),

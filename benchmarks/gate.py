@@ -21,7 +21,7 @@ from buildrec_ros.recognition.classifier_training import TRAINERS, held_out, tra
 from buildrec_ros.recognition.classifiers import load_classifier, probabilities, save_classifier
 from buildrec_ros.recognition.gate import SHIPPED_MODEL, THRESHOLD, building_probability
 from buildrec_ros.recognition.parallel import map_in_order
-from buildrec_ros.recognition.threads import limit_threads
+from buildrec_ros.threads import limit_threads
 
 SHARES = (0.25, 0.5, 1.0)
 WALKS = ("day_right", "day_left", "night_right")

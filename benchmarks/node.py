@@ -27,8 +27,8 @@ from buildrec_ros.evaluation.street import Street
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.recognition.building import build_database
 from buildrec_ros.recognition.recognizer import Recognizer
-from buildrec_ros.recognition.threads import limit_threads
 from buildrec_ros.sources.frames import decode_frame, stamp_ns
+from buildrec_ros.threads import limit_threads
 
 ENCODERS = {"raw": image_message, "JPEG": live_node.compressed_message}
 WARM_UP_FRAMES = 5

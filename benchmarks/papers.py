@@ -17,7 +17,7 @@ from benchmarks.datasets import (
     print_table,
 )
 from benchmarks.trials import Answer, Trial, of_landmarks, share_first
-from buildrec_ros.recognition.threads import limit_threads
+from buildrec_ros.threads import limit_threads
 
 Variant = tuple[str, Mapping[str, Any]]
 

@@ -2,6 +2,7 @@
 
 import sys
 from functools import lru_cache
+from threading import local
 from typing import Any
 
 import cv2
@@ -29,10 +30,16 @@ class Dinov2:
     """Runs the encoder, from any number of threads. `weights` are named as on the model hub."""
 
     def __init__(self, weights: Arrays) -> None:
-        settings = {"INFERENCE_NUM_THREADS": cv2.getNumThreads(), "ENABLE_CPU_PINNING": False}
+        settings = {
+            "INFERENCE_NUM_THREADS": max(cv2.getNumThreads() - 1, 1),  # one is for local features
+            "INFERENCE_PRECISION_HINT": "f32",
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": 64,
+            "ENABLE_CPU_PINNING": False,
+        }
         self._encoder = openvino.Core().compile_model(_graph(weights), "CPU", settings)
         self._class_token = weights["embeddings.cls_token"][0]
         self._trained_positions = weights["embeddings.position_embeddings"][0]
+        self._of_thread = local()
         self._start = lru_cache(8)(self._start_of)
 
     def tokens(self, image: Image, columns: int, rows: int) -> Array:
@@ -42,7 +49,9 @@ class Dinov2:
         pixels = (to_bgr(small)[..., ::-1].astype(np.float32) / 255 - MEAN) / SPREAD
         patches = pixels.reshape(rows, PATCH_PX, columns, PATCH_PX, 3).transpose(0, 2, 4, 1, 3)
         inputs = [patches.reshape(1, rows * columns, -1), self._start(columns, rows)]
-        return np.asarray(self._encoder.create_infer_request().infer(inputs)[0][0])
+        if not hasattr(self._of_thread, "request"):
+            self._of_thread.request = self._encoder.create_infer_request()
+        return np.asarray(self._of_thread.request.infer(inputs)[0][0])
 
     def _start_of(self, columns: int, rows: int) -> Array:
         """The class token and the position embeddings, resampled to this grid."""
@@ -52,11 +61,21 @@ class Dinov2:
         return np.vstack([first, np.reshape(planes, (WIDTH, -1)).T])[None]
 
 
+def _in_eight_bits(kernel: Array) -> Any:
+    """The pattern that OpenVINO runs in integers, with a scale for each row."""
+    scale = np.abs(kernel).max(1, keepdims=True) / 127 + 1e-12
+    levels, zero = np.rint(kernel / scale) + 128, np.full_like(scale, 128)
+    stored = (op.convert(op.constant(x.astype(np.uint8)), np.float32) for x in (levels, zero))
+    return op.multiply(op.subtract(*stored), op.constant(scale))
+
+
 def _graph(weights: Arrays) -> Any:
     def linear(x: Any, name: str, gain: Array | float = 1.0) -> Any:
         bias = weights[f"{name}.bias"] * gain
         kernel = (weights[f"{name}.weight"].reshape(len(bias), -1).T * gain).T.copy()
-        return op.add(op.matmul(x, op.constant(kernel), False, True), op.constant(bias[None, None]))
+        return op.add(
+            op.matmul(x, _in_eight_bits(kernel), False, True), op.constant(bias[None, None])
+        )
 
     def norm(x: Any, name: str) -> Any:
         x = op.mvn(x, op.constant(np.array([-1])), True, 1e-6, "inside_sqrt")

@@ -1,9 +1,12 @@
 """An image pyramid and the blobs in it."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
 from buildrec_ros.arrays import Array, Image
+from buildrec_ros.threads import side_by_side
 
 LEVEL_STEP = 2**0.5
 SMALLEST_LEVEL_PX = 24
@@ -27,11 +30,12 @@ def find_blobs(levels: list[Array], count: int, finest_weight: float = 1) -> tup
     Each level is searched by itself, so a blob may come at neighbouring scales. That costs a few
     duplicates, and matches better than picking one scale.
     """
-    found = [_level_blobs(level) for level in levels[:-1]]
+    found = side_by_side([partial(_level_blobs, level) for level in levels[:-1]])
     found[0][:, 2] *= finest_weight
     blobs = np.vstack(found)
     level_of = np.repeat(np.arange(len(found), dtype=np.int8), [len(each) for each in found])
-    strongest = np.argsort(-blobs[:, 2])[:count]
+    strongest = np.argpartition(-blobs[:, 2], min(count, len(blobs) - 1))[:count]
+    strongest = strongest[np.argsort(-blobs[strongest, 2])]
     return blobs[strongest, :2], level_of[strongest]
 
 

@@ -12,6 +12,7 @@ from buildrec_ros.features.keypoints import LEVEL_STEP, find_blobs, pyramid
 from buildrec_ros.features.patches import cut_patches, gradient_histograms
 from buildrec_ros.features.roll import estimate_roll
 from buildrec_ros.features.whitening import quantized, restored, whiten
+from buildrec_ros.threads import by_halves
 
 WORKING_AREA_PX = 512 * 384
 MAX_SIDE_PX = 1024
@@ -82,16 +83,18 @@ def _features(image: Image, count: int, finer_levels: int, finest_weight: float)
     levels = equalized_pyramid(scaled)
     roll = estimate_roll(levels[ROLL_LEVEL + finer_levels])
     shares, level_of = find_blobs(levels, count, finest_weight)
-    histograms = gradient_histograms(cut_patches(levels, shares, level_of, roll))
+
+    def describe(shares: Array, level_of: Array) -> Array:
+        return whiten(gradient_histograms(cut_patches(levels, shares, level_of, roll)), "gradients")
+
+    descriptors = by_halves(describe, shares, level_of)
     thumbnail = levels[THUMBNAIL_LEVEL + finer_levels].astype(np.uint8)
     colours = cv2.pyrDown(to_bgr(cv2.resize(scaled, size_of(thumbnail))))
     chroma = cv2.cvtColor(colours, cv2.COLOR_BGR2YCrCb)[..., 1:].copy()
     size = size_of(levels[finer_levels])
     xy = shares * np.array(size, np.float32) - 0.5
     level_of -= finer_levels
-    return LocalFeatures(
-        size, roll, xy, level_of, whiten(histograms, "gradients"), thumbnail, chroma
-    )
+    return LocalFeatures(size, roll, xy, level_of, descriptors, thumbnail, chroma)
 
 
 def working_copy(image: Image, zoom: float = 1) -> Image:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -15,13 +16,15 @@ from buildrec_ros.recognition.odds import UNMEASURED, Odds, against_rivals
 from buildrec_ros.recognition.posterior import posteriors
 from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.recognition.verification import Plane
+from buildrec_ros.threads import side_by_side
 
 MIN_FEATURES = 20
 DOUBTFUL_LOG_ODDS = -3.5
 VERIFIED_LOG_ODDS = 3.0
 CERTAIN_LOG_ODDS = 5.0
 RIVAL_SHARE = 0.4  # of the best stage-1 score, below which a view cannot upset a certain answer
-MAX_REPEATS = 2  # looks at further views of landmarks that were examined already
+MAX_REPEATS = 1  # looks at further views of landmarks that were examined already
+LOOKS_AT_ONCE = 2  # however many cores there are, so that answers do not depend on them
 SECOND_LOOKS = 2
 SECOND_LOOK_ZOOM = 1.25
 
@@ -56,23 +59,23 @@ class Cascade:
     """Examines at most `max_landmarks`, and fewer the less ambiguous the shortlist is."""
 
     model: Model
-    shortlist: Callable[[Image, LocalFeatures], Shortlist]
+    first_stage: Callable[[Image, Stopwatch], tuple[LocalFeatures, Shortlist]]
     odds: Odds
     max_landmarks: int
 
     def __call__(self, image: Image) -> Ranking:
         watch = Stopwatch()
-        frame = frame_features(image)
-        watch.lap("features")
+        frame, shortlist = self.first_stage(image, watch)
+        watch.lap("shortlist")
         if len(frame.xy) < MIN_FEATURES:
             return Ranking(stage_ms=watch.stage_ms, reason="the frame has next to no detail")
-        shortlist = self.shortlist(image, frame)
-        watch.lap("shortlist")
         findings = self._first_looks(frame, shortlist)
         weighed = zip(findings, against_rivals([each.evidence for each in findings]), strict=True)
         findings = self._ranked([replace(each, evidence=row) for each, row in weighed])
         if findings and self._log_odds(findings[0]) < CERTAIN_LOG_ODDS:
-            again = [self._look_again(image, finding) for finding in findings[:SECOND_LOOKS]]
+            again = side_by_side(
+                [partial(self._look_again, image, f) for f in findings[:SECOND_LOOKS]]
+            )
             findings = self._ranked(again + findings[SECOND_LOOKS:])
         watch.lap("verify")
         log_odds = np.array([self._log_odds(finding) for finding in findings])
@@ -98,22 +101,21 @@ class Cascade:
 
     def _first_looks(self, frame: LocalFeatures, shortlist: Shortlist) -> list[_Finding]:
         """The best view of each landmark that was worth a look, best first."""
+        labels = self.model.labels[shortlist.views].tolist()
+        is_rival = shortlist.scores >= RIVAL_SHARE * shortlist.scores.max(initial=0)
+        waiting = _worth_a_look(labels, self.max_landmarks)
         best: dict[int, _Finding] = {}
-        settled: set[int] = set()
-        repeats = 0
-        for place, index in enumerate(shortlist.views.tolist()):
-            is_rival = shortlist.scores[place] >= RIVAL_SHARE * shortlist.scores[0]
-            if len(best) == self.max_landmarks or (settled and not is_rival):
-                break
-            label = int(self.model.labels[index])
-            if label in settled or (label in best and repeats == MAX_REPEATS):
-                continue
-            repeats += label in best
-            finding = self._look(frame, shortlist, place)
-            best[label] = max(best.get(label, finding), finding, key=self._log_odds)
-            if self._log_odds(finding) >= CERTAIN_LOG_ODDS:
-                settled.add(label)
-        return self._ranked(list(best.values()))
+        while True:
+            settled = {key for key, f in best.items() if self._log_odds(f) >= CERTAIN_LOG_ODDS}
+            in_doubt = best and not settled
+            wanted = [i for i in waiting if labels[i] not in settled and (in_doubt or is_rival[i])]
+            places = wanted[:LOOKS_AT_ONCE]
+            if not places:
+                return self._ranked(list(best.values()))
+            waiting = [i for i in waiting if i not in places]
+            looks = side_by_side([partial(self._look, frame, shortlist, i) for i in places])
+            for i, finding in zip(places, looks, strict=True):
+                best[labels[i]] = max(best.get(labels[i], finding), finding, key=self._log_odds)
 
     def _look(self, frame: LocalFeatures, shortlist: Shortlist, place: int) -> _Finding:
         index, score = int(shortlist.views[place]), shortlist.scores[place]
@@ -142,6 +144,14 @@ class Cascade:
         evidence, on_plane = finding.evidence.copy(), slice(CUES.index("likeness"))
         evidence[on_plane] = compare(frame_features(warped), finding.view).cues[on_plane]
         return max(finding, replace(finding, evidence=evidence), key=self._log_odds)
+
+
+def _worth_a_look(labels: list[int], max_landmarks: int) -> list[int]:
+    """The places on the shortlist of the first few landmarks' best views, and of a few more."""
+    firsts = [labels.index(label) for label in dict.fromkeys(labels)][:max_landmarks]
+    end = firsts[-1] if len(firsts) == max_landmarks else len(labels)
+    repeats = [place for place in range(end) if place not in firsts]
+    return sorted(firsts + repeats[: MAX_REPEATS + max_landmarks - len(firsts)])
 
 
 def _matches(finding: _Finding, frame: LocalFeatures, size: tuple[int, int]) -> Matches | None:

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from os import PathLike
 
+import numpy as np
+
 from buildrec_ros.arrays import Image
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
@@ -16,8 +18,10 @@ from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.recognition.result import Candidate, Location, Recognition, Status
 from buildrec_ros.recognition.settings import Settings
 from buildrec_ros.recognition.stopwatch import Stopwatch
+from buildrec_ros.threads import serial_algebra
 
 MAX_CANDIDATES = 10
+SCRATCH_BYTES = 24_000_000
 
 
 class Recognizer:
@@ -36,7 +40,11 @@ class Recognizer:
         )
         self._rank = method.ranker(model)
         self._localizer = Localizer(self.database)
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse (see
+        # M_MMAP_THRESHOLD in mallopt(3)). That saves each frame a fifth of its time in page faults.
+        np.empty(SCRATCH_BYTES, np.uint8)
 
+    @serial_algebra()
     def recognize(self, image: Image, camera: Camera | None = None) -> Recognition:
         """Name the landmark in BGR or grey pixels and, given their calibration, find the pose."""
         watch = Stopwatch()

@@ -14,7 +14,7 @@ TOLERANCE_PX = 8.0
 MIN_FOR_PERSPECTIVE = 10
 MAX_STRETCH = 3.5
 CELL_PX = 10
-BATCH = 64  # rows of similarities that fit the processor's cache together
+BATCH = 250  # rows of similarities that fit the processor's cache together
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,9 @@ class Plane:
 def match(frame: LocalFeatures, view: LocalFeatures) -> Nearest:
     in_view, similarity = np.empty(len(frame.xy), int), np.empty(len(frame.xy), np.float32)
     best_for_view = np.full(len(view.xy), -1, np.float32)
-    columns = np.ascontiguousarray(view.descriptors.T)
     for start in range(0, len(frame.xy), BATCH):
         rows = slice(start, start + BATCH)
-        similarities = frame.descriptors[rows] @ columns
+        similarities = frame.descriptors[rows] @ view.descriptors.T
         in_view[rows] = similarities.argmax(1)
         similarity[rows] = similarities[np.arange(len(similarities)), in_view[rows]]
         np.maximum(best_for_view, similarities.max(0), out=best_for_view)

@@ -14,13 +14,14 @@ from buildrec_ros.database.container import Column
 from buildrec_ros.features.keypoints import LEVEL_STEP
 from buildrec_ros.features.local import VIEW_FEATURES, LocalFeatures
 from buildrec_ros.features.whitening import restored
+from buildrec_ros.threads import by_halves
 
 MAX_ENTRIES = 8_000_000  # past this, only the stronger features of each view are indexed
 MIN_PER_VIEW = 300
 ENTRIES_PER_WORD = 16
 BLOCK = 16  # entries that are read together
 BLOCKS_PER_FEATURE = 20
-WORDS_PER_FEATURE = 14
+CENTROIDS_PER_HALF = 4
 TRAINING_VIEWS = 200
 BITS = 256
 NEIGHBOURS = 8
@@ -34,12 +35,12 @@ def build_word_index(features: Column[Arrays]) -> Arrays:
     """Index the views' `LocalFeatures`. It reads them twice, and holds one view's at a time."""
     per_view = int(np.clip(MAX_ENTRIES // len(features), MIN_PER_VIEW, VIEW_FEATURES))
     index = _train(features, len(features) * per_view)
-    quantizer = _quantizer(index["centroids"])
-    words = np.full((per_view, len(features)), quantizer.ntotal, np.int32)
+    word_count = index["centroids"].shape[1] ** 2
+    words = np.full((per_view, len(features)), word_count, np.int32)
     for view, arrays in enumerate(features):
         descriptors = restored(arrays["descriptors"][:per_view])
-        words[: len(descriptors), view] = quantizer.search(_halves(descriptors), 1)[1][:, 0]
-    starts = np.r_[0, np.bincount(words.ravel(), minlength=quantizer.ntotal + 1).cumsum()[:-1]]
+        words[: len(descriptors), view] = _nearest_words(descriptors, index["centroids"], 1)[:, 0]
+    starts = np.r_[0, np.bincount(words.ravel(), minlength=word_count + 1).cumsum()[:-1]]
     # Within a word the strongest features come first, since a search may not read all of it.
     slots = np.empty(words.shape, np.int32)
     slots.ravel()[np.argsort(words.ravel(), kind="stable")] = np.arange(words.size, dtype=np.int32)
@@ -62,13 +63,13 @@ class WordIndex:
 
     def __init__(self, index: Arrays) -> None:
         self._index = index
-        self._quantizer = _quantizer(index["centroids"])
 
     def shortlist(self, frame: LocalFeatures) -> tuple[Array, Array]:
         """The views that the frame resembles most, best first, and their votes."""
-        if not len(self._index["views"]):
+        if not (len(self._index["views"]) and len(frame.xy)):
             return np.zeros(0, int), np.zeros(0)
-        feature, entry, weight = self._search(frame.descriptors)
+        hits = by_halves(self._search, frame.descriptors, np.arange(len(frame.xy)))
+        feature, entry, weight = hits[:, 0], hits[:, 1], hits[:, 2] + 0.5
         # A row of windows matches one entry many times over, so such matches share their say.
         shared = np.unique(entry, return_inverse=True)[1]
         weight *= np.sqrt(weight / np.bincount(shared, weight)[shared])
@@ -82,8 +83,8 @@ class WordIndex:
         order = np.argsort(-votes)
         return views[best[order]], votes[order]
 
-    def _search(self, descriptors: Array) -> tuple[Array, Array, Array]:
-        """Each feature's nearest entries, and by how many bits each beats the next nearest."""
+    def _search(self, descriptors: Array, numbers: Array) -> Array:
+        """Rows of a feature's number, an entry near it, and its lead in bits over the last such."""
         blocks = self._blocks(descriptors)
         own = np.tile(_signatures(descriptors, self._index["planes"]), BLOCK)[:, None]
         distance = np.empty((*blocks.shape, BLOCK), np.int32)
@@ -92,16 +93,16 @@ class WordIndex:
             difference ^= own[start : start + BATCH]
             _count_bits(difference, distance[start : start + BATCH])
         distance[:, 1:][blocks[:, 1:] == blocks[:, :-1]] = BITS  # read twice
-        distance = distance.reshape(len(blocks), -1)
+        distance = distance.reshape(-1, BLOCKS_PER_FEATURE * BLOCK)
         background = np.partition(distance, NEIGHBOURS)[:, NEIGHBOURS]
         near = np.flatnonzero(distance <= background[:, None])
         feature = near // distance.shape[1]
         entry = blocks.ravel()[near // BLOCK] * BLOCK + near % BLOCK
-        return feature, entry, background[feature] + 0.5 - distance.ravel()[near]
+        return np.c_[numbers[feature], entry, background[feature] - distance.ravel()[near]]
 
     def _blocks(self, descriptors: Array) -> Array:
         """For each feature, in order, the blocks of its nearest words, filled up with the next."""
-        words = self._quantizer.search(_halves(descriptors), WORDS_PER_FEATURE)[1]
+        words = _nearest_words(descriptors, self._index["centroids"], CENTROIDS_PER_HALF)
         start, end = self._index["starts"][words], self._index["starts"][words + 1]
         first = start // BLOCK
         reached = np.where(end > start, (end - 1) // BLOCK + 1 - first, 0).cumsum(1)
@@ -131,12 +132,21 @@ def _train(features: Column[Arrays], capacity: int) -> Arrays:
     }
 
 
-def _quantizer(centroids: Array) -> faiss.MultiIndexQuantizer:
-    _, count, dimensions = centroids.shape
-    quantizer = faiss.MultiIndexQuantizer(2 * dimensions, 2, count.bit_length() - 1)
-    faiss.copy_array_to_vector(centroids.ravel(), quantizer.pq.centroids)
-    quantizer.is_trained, quantizer.ntotal = True, count**2
-    return quantizer
+def _nearest_words(descriptors: Array, centroids: Array, per_half: int) -> Array:
+    """All words that pair the `per_half` nearest centroids of each half, nearest first."""
+    rows = np.arange(len(descriptors))
+    words, closeness = np.zeros((len(rows), 1), int), np.zeros((len(rows), 1), np.float32)
+    for half, centres in zip(np.hsplit(_halves(descriptors), 2), centroids, strict=True):
+        scores = half @ centres.T
+        scores -= np.square(centres).sum(1) / 2
+        next_words, next_closeness = [], []
+        for _ in range(per_half):  # far faster than sorting, for so few
+            best = scores.argmax(1)
+            next_words.append(words * len(centres) + best[:, None])
+            next_closeness.append(closeness + scores[rows, best, None])
+            scores[rows, best] = -np.inf
+        words, closeness = np.hstack(next_words), np.hstack(next_closeness)
+    return np.take_along_axis(words, np.argsort(-closeness), 1)
 
 
 def _halves(descriptors: Array) -> Array:

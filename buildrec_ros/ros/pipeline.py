@@ -18,12 +18,12 @@ from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform, base_pose
 from buildrec_ros.recognition.recognizer import Recognizer, bad_image
 from buildrec_ros.recognition.result import Location, Pose, Recognition, Status
-from buildrec_ros.recognition.threads import limit_threads
 from buildrec_ros.ros.mounting import TfMounting
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.sources.calibration import read_calibration
 from buildrec_ros.sources.frames import decode_frame
 from buildrec_ros.sources.tf import TransformError
+from buildrec_ros.threads import limit_threads
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.container import Column
-from buildrec_ros.features.local import LocalFeatures
+from buildrec_ros.features.local import LocalFeatures, frame_features
 from buildrec_ros.recognition.cascade import Cascade, Shortlist, describe_view
 from buildrec_ros.recognition.method import Method, Model, Ranker
 from buildrec_ros.recognition.odds import Odds
+from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.recognition.words import WordIndex, build_word_index
 
 MAX_LANDMARKS = 5
@@ -34,8 +35,10 @@ class Hierarchical(Method[NoOptions]):
     def ranker(self, model: Model) -> Ranker:
         words = WordIndex(model.index)
 
-        def shortlist(image: Image, frame: LocalFeatures) -> Shortlist:
+        def first_stage(image: Image, watch: Stopwatch) -> tuple[LocalFeatures, Shortlist]:
+            frame = frame_features(image)
+            watch.lap("features")
             views, votes = words.shortlist(frame)
-            return Shortlist(views, votes, np.zeros((len(views), 0)))
+            return frame, Shortlist(views, votes, np.zeros((len(views), 0)))
 
-        return Cascade(model, shortlist, Odds.shipped("hierarchical"), MAX_LANDMARKS)
+        return Cascade(model, first_stage, Odds.shipped("hierarchical"), MAX_LANDMARKS)

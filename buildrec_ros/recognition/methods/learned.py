@@ -1,9 +1,10 @@
 """The default method with DINOv2 as further evidence in both stages, for night and seasons."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +12,16 @@ from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.container import Column
 from buildrec_ros.errors import InputError
 from buildrec_ros.features.embedding import Embedder, Embedding
-from buildrec_ros.features.local import LocalFeatures
+from buildrec_ros.features.local import LocalFeatures, frame_features
 from buildrec_ros.recognition.cascade import Cascade, Shortlist, describe_view
 from buildrec_ros.recognition.method import Method, Model, Ranker
 from buildrec_ros.recognition.odds import Odds
+from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.recognition.words import WordIndex, build_word_index
+from buildrec_ros.threads import side_by_side
 
 MAX_LANDMARKS = 4
-BY_SUMMARY, BY_WORDS = 16, 6
+BY_SUMMARY, BY_WORDS = 12, 5
 SUMMARY_WEIGHT, WORDS_WEIGHT = 4.0, 2.0
 NEIGHBOURHOOD_PATCHES = 3
 
@@ -60,10 +63,19 @@ class Learned(Method[LearnedOptions]):
         self._check_model(model.features[0])
         words = WordIndex(model.index)
 
-        def shortlist(image: Image, frame: LocalFeatures) -> Shortlist:
-            return _fuse(self._embedder(image), *words.shortlist(frame), model)
+        def by_words(image: Image) -> tuple[LocalFeatures, Array, Array]:
+            frame = frame_features(image)
+            return frame, *words.shortlist(frame)
 
-        return Cascade(model, shortlist, Odds.shipped("learned"), MAX_LANDMARKS)
+        def first_stage(image: Image, watch: Stopwatch) -> tuple[LocalFeatures, Shortlist]:
+            both: list[Any] = side_by_side(
+                [partial(self._embedder, image), partial(by_words, image)]
+            )
+            embedding, (frame, views, votes) = both
+            watch.lap("features")
+            return frame, _fuse(embedding, views, votes, model)
+
+        return Cascade(model, first_stage, Odds.shipped("learned"), MAX_LANDMARKS)
 
     def _check_model(self, view: Arrays) -> None:
         if not np.array_equal(view["model"], self._embedder.fingerprint):

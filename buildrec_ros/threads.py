@@ -1,0 +1,60 @@
+"""How many cores the work may take, and sharing a frame's work between them."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, partial
+from threading import Lock
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from threadpoolctl import ThreadpoolController, threadpool_limits
+
+from buildrec_ros.arrays import Array
+
+Result = TypeVar("Result")
+_helping = Lock()
+
+
+def limit_threads(count: int) -> None:
+    """Keep recognition in this process to `count` threads; 0 allows every core."""
+    count = count or len(os.sched_getaffinity(0))
+    cv2.setNumThreads(count)
+    threadpool_limits(count)
+
+
+@contextmanager
+def serial_algebra() -> Iterator[None]:
+    """A frame's matrices are too small to share out, and waiting BLAS threads spin."""
+    with _libraries().limit(limits=1):
+        yield
+
+
+def side_by_side(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Run the first task here and, if a second core may be used and is free, the others on it."""
+    if len(tasks) < 2 or cv2.getNumThreads() < 2 or not _helping.acquire(blocking=False):
+        return [task() for task in tasks]
+    try:
+        others = _helper(os.getpid()).submit(lambda: [task() for task in tasks[1:]])
+        return [tasks[0](), *others.result()]
+    finally:
+        _helping.release()
+
+
+def by_halves(function: Callable[..., Array], *arrays: Array) -> Array:
+    """Apply a function that treats each row by itself to both halves of the arrays at once."""
+    halves = zip(*(np.array_split(array, 2) for array in arrays), strict=True)
+    return np.concatenate(side_by_side([partial(function, *half) for half in halves]))
+
+
+@cache
+def _helper(process_id: int) -> ThreadPoolExecutor:
+    """One for each process, since a thread does not outlive a fork."""
+    return ThreadPoolExecutor(1)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
