@@ -1,8 +1,8 @@
 """Fit the posteriors of `hierarchical` and `learned`, and report them cross-validated by building.
 
 The cases are city's queries and gate's photographs against city, one daytime walk against the
-other, and drives along rendered streets, whose buildings are far more alike than city's. The table
-counts city and gate alone.
+other, pasted posters, and drives along rendered streets, whose buildings are far more alike than
+city's. The table counts city and gate alone.
 Which views get examined follows the shipped weights, so fit twice after a change to the features.
 """
 
@@ -10,6 +10,7 @@ import argparse
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,11 @@ import numpy as np
 from benchmarks import datasets
 from benchmarks.datasets import FOLDS, percent, print_table
 from benchmarks.fit_posteriors import calibration_error
-from buildrec_ros.arrays import Array
+from buildrec_ros.arrays import Array, Image
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.evaluation.street import DUSK, NOON, OVERCAST, Street, drive
+from buildrec_ros.features.local import working_copy
 from buildrec_ros.recognition.building import build_database
 from buildrec_ros.recognition.comparison import CUES
 from buildrec_ros.recognition.method import Model
@@ -72,6 +74,22 @@ def city_cases(method: str) -> list[Case]:
     return list(examine(method, datasets.city_references(), shown))
 
 
+def poster_cases(method: str) -> Iterator[Case]:
+    """Unknown buildings that carry a small piece of a known one, as a poster would."""
+    references, random = datasets.city_references()[::6], np.random.default_rng(0)
+
+    def with_poster(photo: Photo, source: Photo) -> Image:
+        image, poster = working_copy(photo.load()).copy(), working_copy(source.load())
+        side = random.integers(60, 110)
+        (y, x), (v, u) = (random.integers(np.subtract(i.shape[:2], side)) for i in (image, poster))
+        image[y : y + side, x : x + side] = poster[v : v + side, u : u + side]
+        return image
+
+    pairs = zip(datasets.gate_photos()[0][::4], 2 * references, strict=False)
+    queries = [(replace(p, load=partial(with_poster, p, source)), ()) for p, source in pairs]
+    return examine(method, references, queries)
+
+
 def walk_cases(method: str) -> Iterator[Case]:
     """One camera on one day, where neighbouring places overlap. Each half is mapped in turn."""
     views, queries = datasets.walk_photos("day_right"), datasets.walk_photos("day_left")
@@ -94,20 +112,24 @@ def rendered_cases(method: str) -> Iterator[Case]:
         )
 
 
-def fit(cases: Sequence[Case]) -> Odds:
+def fit(city: Sequence[Case], others: Sequence[Case]) -> Odds:
+    cases = [*city, *others]
+
     def fitted(chosen: Iterable[Case], columns: slice) -> Calibration:
         return fit_calibration([(c.evidence[:, columns], c.right) for c in chosen], PENALTY)
 
     with_rivals = (case for case in cases if case.evidence[0, -1] != UNMEASURED)
-    return Odds(fitted(cases, slice(-2)), fitted(with_rivals, slice(None)))
+    among = fitted(with_rivals, slice(None))
+    # Most cases are gate's. The prior is that a frame shows a landmark as often as not.
+    known = np.mean([bool(case.query.landmark) for case in city])
+    among = replace(among, bias=among.bias + float(np.log((1 - known) / known)))
+    return Odds(fitted(cases, slice(-2)), among)
 
 
 def report(city: Sequence[Case], others: Sequence[Case], threshold: float) -> list[str]:
     """Each of city's queries is scored by weights that were fitted without its building."""
     folds = datasets.folds_by_building([case.query for case in city])
-    fits = [
-        fit([*(city[i] for i in np.flatnonzero(folds != fold)), *others]) for fold in range(FOLDS)
-    ]
+    fits = [fit([city[i] for i in np.flatnonzero(folds != fold)], others) for fold in range(FOLDS)]
     shares = [
         posteriors(np.array([fits[fold].log_odds(row) for row in case.evidence]))
         for case, fold in zip(city, folds, strict=True)
@@ -137,9 +159,9 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="replace the shipped weights")
     args = parser.parse_args()
     city = city_cases(args.method)
-    others = [*walk_cases(args.method), *rendered_cases(args.method)]
+    others = [c for cases in (walk_cases, poster_cases, rendered_cases) for c in cases(args.method)]
     if args.write:
-        odds = fit(city + others)
+        odds = fit(city, others)
         (SHIPPED / f"posterior_{args.method}.json").write_text(odds.among_rivals.to_json())
         (SHIPPED / f"posterior_{args.method}-alone.json").write_text(odds.alone.to_json())
     threshold = create_method(args.method, {}).threshold

@@ -9,10 +9,11 @@ from buildrec_ros.features.local import LocalFeatures
 from buildrec_ros.recognition.overlay import overlay_agreement
 from buildrec_ros.recognition.verification import Plane, find_plane, match
 
-CUES = ("places", "margin", "edges", "colour", "likeness")
+CUES = ("places", "margin", "edges", "colour", "likeness", "spread")
 LIKENESS_RANGE = 0.53, 0.68  # from unrelated buildings to look-alikes in the same light
 RIVAL_DISTANCE_PX = 10
 MARGIN_SAMPLE = 64
+ENOUGH_SPREAD = 0.1  # of the frame's area
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Comparison:
     - edges, colour: their correlation with the frame laid over the view.
     - likeness: how well features match wherever they lie. It counts against the view, since
       buildings of one style, in one light, agree on a plane by chance more often.
+    - spread: how far the matches fall short of covering enough of the frame, as a logarithm. A
+      poster or a van matches well, and is not the building.
     """
 
     plane: Plane | None
@@ -38,10 +41,19 @@ def compare(frame: LocalFeatures, view: LocalFeatures) -> Comparison:
     likeness = nearest.similarity.mean().clip(*LIKENESS_RANGE) - LIKENESS_RANGE[0]
     plane = find_plane(frame, view, nearest)
     if plane is None:
-        return Comparison(None, np.array([0, 0, 0, 0, likeness]))
+        return Comparison(None, np.array([0, 0, 0, 0, likeness, 0]))
     margin = np.log1p(10 * _margin(frame, view, plane))
     overlay = overlay_agreement(frame, view, plane.view_from_frame)
-    return Comparison(plane, np.array([np.log(plane.places), margin, *overlay, likeness]))
+    spread = _spread(frame, plane)
+    return Comparison(plane, np.array([np.log(plane.places), margin, *overlay, likeness, spread]))
+
+
+def _spread(frame: LocalFeatures, plane: Plane) -> float:
+    """From the box of the middle 80% of the matches, which a stray one does not widen."""
+    xy = np.sort(frame.xy[plane.in_frame], 0)
+    left_out = len(xy) // 10
+    share = np.prod((xy[-1 - left_out] - xy[left_out]) / frame.size)
+    return float(np.log(np.clip(share / ENOUGH_SPREAD, 0.1, 1)))
 
 
 def _margin(frame: LocalFeatures, view: LocalFeatures, plane: Plane) -> float:

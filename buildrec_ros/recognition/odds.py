@@ -14,22 +14,22 @@ from buildrec_ros.recognition.posterior import Calibration
 
 UNMEASURED = 0.0
 MIN_RIVALS = 3
-MAX_LEAD = 1.5
-CHANCE_RANGE = 3.5, 7.0
+MAX_LEAD = 0.7  # a larger lead must not make up for weak geometry
+LEAST_CHANCE = 3.5
+IN_VIEW = 7.5  # a rival this strong is a neighbour that the frame really shows
 
 
 def against_rivals(ranked: Sequence[Array]) -> Sequence[Array]:
     """Fill in the last two entries of each landmark's evidence, given best first.
 
     The first is the log of its stage-1 score, and becomes its lead over the rivals. The second
-    becomes the chance level: the strength, in the first two cues, of the weakest rival but one.
-    Stronger ones may be neighbours that are really in view.
+    becomes the chance level: the rivals' mean strength in the first two cues.
     """
     if len(ranked) <= MIN_RIVALS:
         return ranked
     rows = np.array(ranked)
     rows[:, -2] = np.clip(rows[:, -2] - np.median(rows[1:, -2]), -MAX_LEAD, MAX_LEAD)
-    rows[:, -1] = np.sort(rows[1:, :2].sum(1))[1].clip(*CHANCE_RANGE)
+    rows[:, -1] = max(rows[1:, :2].sum(1).clip(max=IN_VIEW).mean(), LEAST_CHANCE)
     return list(rows)
 
 

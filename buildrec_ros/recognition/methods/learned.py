@@ -23,6 +23,7 @@ from buildrec_ros.threads import side_by_side
 MAX_LANDMARKS = 4
 BY_SUMMARY, BY_WORDS = 12, 5
 SUMMARY_WEIGHT, WORDS_WEIGHT = 4.0, 2.0
+SCORE_SCALE = 5.0  # makes the fused scores fall off like the default method's votes
 NEIGHBOURHOOD_PATCHES = 3
 
 
@@ -89,12 +90,11 @@ def _fuse(frame: Embedding, by_words: Array, votes: Array, model: Model) -> Shor
     views = np.union1d(by_summary, by_words[:BY_WORDS])
     layout = [_patch_agreement(frame, Embedding.from_arrays(model.features[v])) for v in views]
     vote_of = dict(zip(by_words.tolist(), votes, strict=True))
-    voted = np.log1p([vote_of.get(view, votes.min(initial=np.inf)) for view in views.tolist()])
-    scores = (
-        layout + SUMMARY_WEIGHT * likeness[views] + WORDS_WEIGHT * np.nan_to_num(voted, posinf=0)
-    )
+    fewest = votes.min() if len(votes) else 0
+    voted = np.log1p([vote_of.get(view, fewest) for view in views.tolist()])
+    scores = layout + SUMMARY_WEIGHT * likeness[views] + WORDS_WEIGHT * voted
     order = np.argsort(-scores)
-    strength = np.exp((scores[order] - scores.max()) / 3)
+    strength = np.exp((scores[order] - scores.max()) / SCORE_SCALE)
     return Shortlist(views[order], strength, np.c_[likeness[views], layout][order])
 
 
