@@ -82,8 +82,9 @@ def _weights_path(model: str) -> Path:
 
     try:
         cached = huggingface_hub.try_to_load_from_cache(model, WEIGHTS_FILE)
-        is_cached = isinstance(cached, str)
-        return Path(cached if is_cached else huggingface_hub.hf_hub_download(model, WEIGHTS_FILE))
+        if isinstance(cached, str):
+            return Path(cached)
+        return Path(huggingface_hub.hf_hub_download(model, WEIGHTS_FILE))
     except (OSError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"model {model} is no folder and cannot be downloaded: {cause}") from error

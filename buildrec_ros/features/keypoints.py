@@ -16,7 +16,7 @@ MARGIN_PX = 4
 
 def pyramid(grey: Image) -> list[Array]:
     """Ever smaller copies in floating point, each `LEVEL_STEP` times below the one before."""
-    levels = [grey.astype(np.float32)]
+    levels: list[Array] = [grey.astype(np.float32)]
     while len(levels) < 6 or min(levels[-1].shape) >= SMALLEST_LEVEL_PX:
         height, width = levels[-1].shape
         size = round(width / LEVEL_STEP), round(height / LEVEL_STEP)
@@ -42,7 +42,7 @@ def find_blobs(levels: list[Array], count: int, finest_weight: float = 1) -> tup
 def _level_blobs(level: Array) -> Array:
     """Rows of x, y and strength for the maxima of the Hessian's determinant."""
     smooth = cv2.GaussianBlur(level, (9, 9), BLOB_SIGMA_PX)
-    response = cv2.Sobel(smooth, -1, 2, 0)
+    response: Array = cv2.Sobel(smooth, -1, 2, 0)
     response *= cv2.Sobel(smooth, -1, 0, 2)
     mixed = cv2.Sobel(smooth, -1, 1, 1)
     response -= np.square(mixed, out=mixed)

@@ -19,8 +19,8 @@ def estimate_roll(grey: Array) -> float:
     energy = xx + yy
     straightness = np.square(np.square(strength / (energy + 0.1 * energy.mean() + 1e-6)))
     bins = (doubled / 2 + 90.5).astype(int) % 180
-    counts = np.bincount(bins.ravel(), straightness.ravel(), 180)
-    counts = cv2.GaussianBlur(np.tile(counts, 3)[None], (19, 1), 3)[0, 180:360]
+    histogram = np.bincount(bins.ravel(), straightness.ravel(), 180)
+    counts = cv2.GaussianBlur(np.tile(histogram, 3)[None], (19, 1), 3)[0, 180:360]
     support = (counts + 0.3 * np.roll(counts, 90)) * PRIOR
     is_level = np.abs(DEGREES) <= TOLERATED_DEG
     if support.max() <= 1.2 * support[is_level].max():

@@ -44,7 +44,7 @@ class Anchor:
             self._features[found], self._inverse_depth[found], self._error[found]
         )
         seen = Observations(rays, covariance, points, slack, tracks.zoom)
-        return seen.only(np.isfinite(rays).all(1)), len(tracks.tried)
+        return seen.only(np.isfinite(rays.sum(1))), len(tracks.tried)
 
     def confirms(self, frame: Sight, map_from_frame: Transform) -> bool:
         """Whether the frame shows this view's points where the pose puts them."""

@@ -36,7 +36,7 @@ class Tracks:
 
 def pyramid(image: Image) -> Pyramid:
     """Smoothed grey values, halved from level to level."""
-    levels = [to_grey(image).astype(np.float32)]
+    levels: list[Array] = [to_grey(image).astype(np.float32)]
     while len(levels) < LEVELS:
         levels.append(cv2.pyrDown(levels[-1]))
     return [cv2.GaussianBlur(levels[0], (3, 3), 0.7), *levels[1:]]

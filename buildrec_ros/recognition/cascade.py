@@ -156,7 +156,9 @@ def _worth_a_look(labels: list[int], max_landmarks: int) -> list[int]:
 
 def _matches(finding: _Finding, frame: LocalFeatures, size: tuple[int, int]) -> Matches | None:
     view, plane = finding.view, finding.plane
-    return plane and Matches(
+    if plane is None:
+        return None
+    return Matches(
         rescale_points(frame.xy[plane.in_frame], frame.size, size),
         rescale_points(view.xy[plane.in_view], view.size, finding.stored_size),
     )

@@ -162,7 +162,7 @@ def _count_bits(signatures: Array, counts: Array) -> None:
     """Write each signature's set bits to `counts`. NumPy cannot before its version 2."""
     zero = np.zeros(BITS // 8, np.uint8)
     first, second, out = map(faiss.swig_ptr, (zero, signatures.view(np.uint8), counts))
-    faiss.hammings(first, second, 1, counts.size, len(zero), out)
+    faiss.hammings(first, second, 1, counts.size, len(zero), out)  # type: ignore[attr-defined]
 
 
 def _motion_cells(frame: LocalFeatures, feature: Array, places: Array) -> Array:

@@ -85,7 +85,9 @@ def _kidnappings(chart: Axes, last: Answer, recoveries: Sequence[Recovery]) -> N
         # The arcs hang below the road, each less deep than the one before.
         bend = (34 - 7 * number) / (end[0] - start[0])
         arrow = {"arrowstyle": "-|>", "connectionstyle": f"arc3,rad={bend}", "shrinkB": 12}
-        chart.annotate("", end, start, arrowprops={**arrow, "color": KIDNAP, "lw": 1.5})
+        chart.annotate(
+            "", tuple(end), tuple(start), arrowprops={**arrow, "color": KIDNAP, "lw": 1.5}
+        )
         badge = {"boxstyle": "circle", "fc": KIDNAP, "ec": "none"}
         chart.text(
             end[0], -7, str(number), c=PAPER, size=12, weight="bold", ha="center", bbox=badge

@@ -26,7 +26,8 @@ class Answer:
     @property
     def error(self) -> tuple[float, float] | None:
         """Of the base's pose, in metres and degrees."""
-        return self.map_from_base and self.map_from_base.distance_to(self.shot.map_from_base)
+        found = self.map_from_base
+        return found.distance_to(self.shot.map_from_base) if found else None
 
     @property
     def is_wrong(self) -> bool:
