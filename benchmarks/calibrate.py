@@ -27,8 +27,8 @@ from buildrec_ros.recognition.building import build_database
 from buildrec_ros.recognition.comparison import CUES
 from buildrec_ros.recognition.method import Model
 from buildrec_ros.recognition.methods import create_method
-from buildrec_ros.recognition.odds import UNMEASURED, Odds
-from buildrec_ros.recognition.posterior import Calibration, fit_calibration, posteriors
+from buildrec_ros.recognition.odds import UNMEASURED, Odds, shares
+from buildrec_ros.recognition.posterior import Calibration, fit_calibration
 
 SHIPPED = Path(__file__).parents[1] / "buildrec_ros" / "data"
 EVIDENCE = {
@@ -130,12 +130,12 @@ def report(city: Sequence[Case], others: Sequence[Case], threshold: float) -> li
     """Each of city's queries is scored by weights that were fitted without its building."""
     folds = datasets.folds_by_building([case.query for case in city])
     fits = [fit([city[i] for i in np.flatnonzero(folds != fold)], others) for fold in range(FOLDS)]
-    shares = [
-        posteriors(np.array([fits[fold].log_odds(row) for row in case.evidence]))
+    posteriors = [
+        shares(np.array([fits[fold].log_odds(row) for row in case.evidence]))
         for case, fold in zip(city, folds, strict=True)
     ]
-    best = np.array([each.max() for each in shares])
-    right = np.array([each.argmax() for each in shares]) == [case.right for case in city]
+    best = np.array([each.max() for each in posteriors])
+    right = np.array([each.argmax() for each in posteriors]) == [case.right for case in city]
     known = np.array([bool(case.query.landmark) for case in city])
     in_city = np.array([case.query.name.startswith("queries") for case in city])
     return [

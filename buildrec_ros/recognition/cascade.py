@@ -12,15 +12,19 @@ from buildrec_ros.features.image import rescale_points, size_of
 from buildrec_ros.features.local import LocalFeatures, frame_features, view_features, working_copy
 from buildrec_ros.recognition.comparison import CUES, compare
 from buildrec_ros.recognition.method import Hypothesis, Matches, Model, Ranking
-from buildrec_ros.recognition.odds import UNMEASURED, Odds, against_rivals
-from buildrec_ros.recognition.posterior import posteriors
+from buildrec_ros.recognition.odds import (
+    UNMEASURED,
+    VERIFIED_LOG_ODDS,
+    Odds,
+    against_rivals,
+    shares,
+)
 from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.recognition.verification import Plane
 from buildrec_ros.threads import side_by_side
 
 MIN_FEATURES = 20
 DOUBTFUL_LOG_ODDS = -3.5
-VERIFIED_LOG_ODDS = 3.0
 CERTAIN_LOG_ODDS = 5.0
 RIVAL_SHARE = 0.4  # of the best stage-1 score, below which a view cannot upset a certain answer
 MAX_REPEATS = 1  # looks at further views of landmarks that were examined already
@@ -89,7 +93,7 @@ class Cascade:
                 _matches(finding, frame, size_of(image)),
                 finding.evidence,
             )
-            for i, (finding, share) in enumerate(zip(findings, posteriors(log_odds), strict=True))
+            for i, (finding, share) in enumerate(zip(findings, shares(log_odds), strict=True))
         )
         return Ranking(hypotheses, labels, watch.stage_ms)
 

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from buildrec_ros.arrays import Array
-from buildrec_ros.recognition.posterior import Calibration
+from buildrec_ros.recognition.posterior import Calibration, posteriors
 
+VERIFIED_LOG_ODDS = 2.2  # a posterior of 0.9, if there were no rival
+TEMPERED_RANGE, TEMPERING = 6.0, 0.6
 UNMEASURED = 0.0
 MIN_RIVALS = 3
 MAX_LEAD = 0.7  # a larger lead must not make up for weak geometry
@@ -31,6 +33,16 @@ def against_rivals(ranked: Sequence[Array]) -> Sequence[Array]:
     rows[:, -2] = np.clip(rows[:, -2] - np.median(rows[1:, -2]), -MAX_LEAD, MAX_LEAD)
     rows[:, -1] = max(rows[1:, :2].sum(1).clip(max=IN_VIEW).mean(), LEAST_CHANCE)
     return list(rows)
+
+
+def shares(log_odds: Array) -> Array:
+    """The posteriors. Between verified landmarks, a modest edge in evidence counts for less.
+
+    Both may well be in view, and which of them matches better is then partly chance.
+    """
+    tempered = log_odds - TEMPERING * np.clip(log_odds - VERIFIED_LOG_ODDS, 0, TEMPERED_RANGE)
+    split = np.exp(tempered - np.logaddexp.reduce(tempered))
+    return posteriors(log_odds).sum() * split
 
 
 @dataclass(frozen=True)

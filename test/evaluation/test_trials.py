@@ -24,7 +24,7 @@ def at_bakery(street):
 def answer(landmark, pose=None, posterior=0.99):
     return Recognition(
         Status.RECOGNIZED if posterior >= 0.9 else Status.UNKNOWN,
-        (Candidate(Landmark(landmark), posterior, 0, "view"),),
+        (Candidate(Landmark(landmark), posterior, 0, "view", verified=True),),
         1 - posterior,
         pose=Pose(pose, 1e-4 * np.eye(6)) if pose else None,
     )

@@ -41,7 +41,7 @@ def test_stored_features_come_back(facade):
     stored = LocalFeatures.from_arrays(features.to_arrays())
     assert stored.size == features.size
     assert stored.xy == pytest.approx(features.xy, abs=0.25)
-    assert np.sum(stored.descriptors * features.descriptors, 1) == pytest.approx(1, abs=0.02)
+    assert np.mean(np.abs(stored.descriptors - features.descriptors) < 0.002) > 0.999
 
 
 @pytest.mark.parametrize("describe", [frame_features, view_features])

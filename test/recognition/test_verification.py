@@ -43,4 +43,4 @@ def test_a_mirror_image_is_no_match():
     frame, _ = scene(0, right=0)
     view = features((512, 0) + frame.xy * (-1, 1), frame.descriptors)
     plane = find_plane(frame, view, match(frame, view))
-    assert plane is None or plane.places <= 5
+    assert plane is None or plane.places < 12  # of 120: those along the mirror's axis

@@ -23,7 +23,7 @@ from buildrec_ros.threads import side_by_side
 MAX_LANDMARKS = 4
 BY_SUMMARY, BY_WORDS = 12, 5
 SUMMARY_WEIGHT, WORDS_WEIGHT = 4.0, 2.0
-SCORE_SCALE = 5.0  # makes the fused scores fall off like the default method's votes
+SCORE_SCALE = 2.5  # makes the fused scores fall off like the default method's votes
 NEIGHBOURHOOD_PATCHES = 3
 
 
