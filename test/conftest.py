@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ pytest_plugins = ["street_support"]
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 os.environ.update(loopback_environment())
+# A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -32,7 +32,7 @@ def test_the_first_frame_is_believed_as_it_is(views):
 
 
 def test_different_views_add_up(views):
-    beliefs = feed(views[:3], answer(a=0.8))
+    beliefs = feed(views[:3], answer(a=0.85))
     assert [belief.landmark_id for belief in beliefs] == ["", "a", "a"]
 
 
