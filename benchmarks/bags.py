@@ -1,5 +1,6 @@
 """`buildrec recognize` on a long bag and on the same rendered frames as plain files.
 
+Pose is off, which makes reading's share of the time largest.
 Time and memory are taken from the end of the first tenth of each input to its last frame.
 """
 
@@ -45,7 +46,8 @@ def write_files(folder, photos, count):
 
 def measure(database, path, count):
     """Milliseconds of wall and of CPU time for a frame, and megabytes early on and at most."""
-    command = [sys.executable, "-m", "buildrec_ros", "recognize", database, path, "--json"]
+    command = [sys.executable, "-m", "buildrec_ros", "recognize", database, path]
+    command += ["--json", "--no-pose"]
     first, last = count // 10, count - 2  # the process must still be there to be measured
     memory, clocks = [], []
     with psutil.Popen(command, stdout=subprocess.PIPE) as process:

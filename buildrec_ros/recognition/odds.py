@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from buildrec_ros.arrays import Array
+from buildrec_ros.recognition.comparison import CUES
 from buildrec_ros.recognition.posterior import Calibration, posteriors
 
 VERIFIED_LOG_ODDS = 2.2  # a posterior of 0.9, if there were no rival
@@ -22,16 +23,20 @@ IN_VIEW = 7.5  # a rival this strong is a neighbour that the frame really shows
 
 
 def against_rivals(ranked: Sequence[Array]) -> Sequence[Array]:
-    """Fill in the last two entries of each landmark's evidence, given best first.
+    """Complete each landmark's evidence, given best first, with what the others show.
 
-    The first is the log of its stage-1 score, and becomes its lead over the rivals. The second
-    becomes the chance level: the rivals' mean strength in the first two cues.
+    The last entry but one is the log of its stage-1 score, and becomes its lead over the rivals.
+    The last becomes the chance level: the rivals' mean strength in the first two cues.
     """
-    if len(ranked) <= MIN_RIVALS:
+    if not ranked:
         return ranked
     rows = np.array(ranked)
-    rows[:, -2] = np.clip(rows[:, -2] - np.median(rows[1:, -2]), -MAX_LEAD, MAX_LEAD)
-    rows[:, -1] = max(rows[1:, :2].sum(1).clip(max=IN_VIEW).mean(), LEAST_CHANCE)
+    strength, likeness = rows[:, :2].sum(1), rows[:, CUES.index("likeness")]
+    # The right view is also the most alike, which must not favour its rivals.
+    likeness[:] = np.maximum(likeness, likeness[strength.argmax()])
+    if len(rows) > MIN_RIVALS:
+        rows[:, -2] = np.clip(rows[:, -2] - np.median(rows[1:, -2]), -MAX_LEAD, MAX_LEAD)
+        rows[:, -1] = max(strength[1:].clip(max=IN_VIEW).mean(), LEAST_CHANCE)
     return list(rows)
 
 

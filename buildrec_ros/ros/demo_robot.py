@@ -108,7 +108,9 @@ class Robot:
     def relocalize(self, shots: Sequence[Shot]) -> Recovery:
         """Call the action, show all the frames, and gather what comes on `initialpose`."""
         # The timeout is in wall time, and must leave room for every frame on a slow machine too.
-        timeout_s = 2 * len(shots) * median(self._frame_s or [0.0]) + (90 if shots[0].visible else 1)
+        timeout_s = 2 * len(shots) * median(self._frame_s or [0.0]) + (
+            90 if shots[0].visible else 1
+        )
         self._client.set_time(shots[0].photo.stamp_ns or 0)
         feedback: list[Relocalize.Feedback] = []
         sent = self._action.send_goal_async(Relocalize.Goal(timeout_s=timeout_s), feedback.append)
