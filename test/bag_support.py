@@ -1,5 +1,7 @@
 """Small bags, laid out as robots record them."""
 
+import csv
+
 import numpy as np
 
 from buildrec_ros.database.facts import Photo
@@ -8,6 +10,7 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.sources.bag import TF_MESSAGE
 from buildrec_ros.sources.bag_topics import CAMERA_INFO, IMAGE
 from buildrec_ros.sources.bag_writer import BagWriter, header_fields
+from buildrec_ros.sources.drive_labels import NOT_LABELLED
 from buildrec_ros.sources.drive_writer import (
     LOOKING_AHEAD,
     image_fields,
@@ -15,6 +18,7 @@ from buildrec_ros.sources.drive_writer import (
     pose_fields,
     transform_fields,
 )
+from buildrec_ros.sources.tum import seconds
 
 S = 10**9
 START = 1_700_000_000 * S
@@ -80,3 +84,15 @@ class Recording:
             for message in sorted(self.messages, key=lambda message: message[2]):
                 bag.write(*message)
         return path
+
+
+def write_labels(path, photos):
+    """Write the photographs' landmarks as a table of time ranges."""
+    rows = []
+    for photo in photos:
+        landmark = NOT_LABELLED if photo.landmark is None else photo.landmark
+        if not rows or rows[-1][0] != landmark:
+            rows.append([landmark, seconds(photo.stamp_ns), ""])
+        rows[-1][2] = seconds(photo.stamp_ns)
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([["landmark", "start_stamp", "end_stamp"], *rows])

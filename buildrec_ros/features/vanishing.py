@@ -38,15 +38,6 @@ class Vanishing:
         tilts = np.abs(self._tilts_rad())
         return int(tilts.argmin()) if tilts.min(initial=np.pi) < MAX_ROLL_RAD else None
 
-    @property
-    def roll_rad(self) -> float | None:
-        """How far verticals lean clockwise at the image's centre, up to 45 degrees either way.
-
-        `cv2.getRotationMatrix2D(centre, degrees(roll_rad), 1)` sets them upright.
-        """
-        vertical = self.vertical
-        return None if vertical is None else float(self._tilts_rad()[vertical])
-
     def _tilts_rad(self) -> Array:
         centre = (np.array(self.size) - 1) / 2
         dx, dy = (self.points[:, :2] - self.points[:, 2:] * centre).T

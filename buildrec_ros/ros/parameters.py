@@ -11,6 +11,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from buildrec_ros.errors import InputError
+from buildrec_ros.recognition.base_location import MAX_TILT_DEG
 from buildrec_ros.recognition.settings import Settings
 
 TRANSPORTS = ("auto", "raw", "compressed")
@@ -49,7 +50,7 @@ class Parameters:
         (), "The optical frame in base_frame, as x, y, z, qx, qy, qz, qw. Unset, it comes from TF."
     )
     max_tilt_deg: float = _parameter(
-        30.0, "A pose that tilts the base further from upright is withheld.", (0.0, 180.0)
+        MAX_TILT_DEG, "A pose that tilts the base further from upright is withheld.", (0.0, 180.0)
     )
     relocalize_timeout_s: float = _parameter(
         30.0, "The timeout of a relocalize goal that sets none.", (0.1, 86400.0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,10 @@ from buildrec_ros.arrays import Image
 from buildrec_ros.database.database import Database
 from buildrec_ros.errors import BuildrecError, DatabaseError, ImageError, InputError
 from buildrec_ros.geometry.camera import Camera
-from buildrec_ros.geometry.transform import Transform, base_pose
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.recognition.base_location import locate_base
 from buildrec_ros.recognition.recognizer import Recognizer, bad_image
-from buildrec_ros.recognition.result import Location, Pose, Recognition, Status
+from buildrec_ros.recognition.result import Location, Recognition, Status
 from buildrec_ros.ros.mounting import TfMounting
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.sources.calibration import read_calibration
@@ -120,14 +120,7 @@ class Pipeline:
             return Location(
                 reason=f"the camera's mounting is unknown: {error}, and camera_mounting is not set"
             )
-        pose, covariance = base_pose(result.pose.map_from_camera, result.pose.covariance, mounting)
-        tilt_deg = math.degrees(math.acos(max(-1.0, min(1.0, pose.rotation[2, 2]))))
-        if tilt_deg > parameters.max_tilt_deg:
-            return Location(
-                reason=f"the base would be tilted by {tilt_deg:.0f} degrees: is the mounting that "
-                "of the optical frame (x right, y down, z forward), and is the map's z up?"
-            )
-        return Location(Pose(pose, covariance))
+        return locate_base(result.pose, mounting, parameters.max_tilt_deg)
 
     def _mounting(self, header: Header) -> Transform:
         if given := self._parameters.camera_mounting:

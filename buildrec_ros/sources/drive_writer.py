@@ -1,6 +1,5 @@
 """Saving photographs as the bag that a robot would have recorded."""
 
-import csv
 from collections.abc import Iterable
 from os import PathLike
 from typing import Any
@@ -14,8 +13,6 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.sources.bag import TF_MESSAGE
 from buildrec_ros.sources.bag_topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from buildrec_ros.sources.bag_writer import BagWriter, header_fields
-from buildrec_ros.sources.drive_labels import NOT_LABELLED
-from buildrec_ros.sources.tum import seconds
 
 IMAGE_TOPIC = "/camera/image_raw"
 INFO_TOPIC = "/camera/camera_info"
@@ -55,18 +52,6 @@ def write_drive(
                 (f"{IMAGE_TOPIC}/compressed", COMPRESSED_IMAGE) if codec else (IMAGE_TOPIC, IMAGE)
             )
             bag.write(topic, kind, stamp, header | image_fields(photo.load(), codec))
-
-
-def write_labels(path: str | PathLike[str], photos: Iterable[Photo]) -> None:
-    """Write the photographs' landmarks as a table of time ranges."""
-    rows: list[list[str]] = []
-    for photo in photos:
-        landmark = NOT_LABELLED if photo.landmark is None else photo.landmark
-        if not rows or rows[-1][0] != landmark:
-            rows.append([landmark, seconds(_stamp(photo)), ""])
-        rows[-1][2] = seconds(_stamp(photo))
-    with open(path, "w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([["landmark", "start_stamp", "end_stamp"], *rows])
 
 
 def image_fields(image: Image, codec: str = "") -> dict[str, Any]:

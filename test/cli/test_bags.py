@@ -9,14 +9,14 @@ from functools import cache
 
 import numpy as np
 import pytest
-from bag_support import START, S, photos, planar
+from bag_support import START, S, photos, planar, write_labels
 from rosbags.highlevel import AnyReader
 
 from buildrec_ros.cli.main import main
 from buildrec_ros.database.database import Database
 from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, DUSK, NOON, OVERCAST, drive
 from buildrec_ros.sources.bag_results import RESULT
-from buildrec_ros.sources.drive_writer import write_drive, write_labels
+from buildrec_ros.sources.drive_writer import write_drive
 
 WITHOUT_ROS = """
 import sys

@@ -46,17 +46,20 @@ def test_a_fan_with_several_histogram_peaks_merges_into_one_point():
 
 
 @pytest.mark.parametrize("count", [0, 1, 4])
-def test_too_few_lines_give_no_point_and_no_roll(count):
+def test_too_few_lines_give_no_point(count):
     found = find_vanishing_points(aimed_at(VERTICAL, count, np.random.default_rng(0)), SIZE)
-    assert (len(found.points), found.vertical, found.roll_rad) == (0, None, None)
+    assert (len(found.points), found.vertical) == (0, None)
     assert (found.groups == OUTLIER).all()
 
 
 @pytest.mark.parametrize("roll_deg", [-35, -8, 0, 20])
-def test_the_vertical_point_gives_the_roll(street, roll_deg):
+def test_the_vertical_point_follows_the_roll(street, roll_deg):
     image = street.render(street.view_of(street.known[0], 12, 0))
     centre = np.divide(size_of(image), 2)
     turn = cv2.getRotationMatrix2D(tuple(centre), -roll_deg, 1.7)
     rolled = cv2.warpAffine(image, turn, size_of(image))
     found = find_vanishing_points(detect_segments(rolled), size_of(rolled))
-    assert np.degrees(found.roll_rad) == pytest.approx(roll_deg, abs=1.5)
+    x, y, w = found.points[found.vertical]
+    assert np.degrees(np.arctan((x - w * centre[0]) / (w * centre[1] - y))) == pytest.approx(
+        roll_deg, abs=1.5
+    )

@@ -1,12 +1,12 @@
 from dataclasses import replace
 
 import pytest
-from bag_support import CAMERA, START, S, photos, planar
+from bag_support import CAMERA, START, S, photos, planar, write_labels
 
 from buildrec_ros.database.facts import Landmark
 from buildrec_ros.errors import InputError
 from buildrec_ros.sources.drive_labels import read_labels
-from buildrec_ros.sources.drive_writer import LOOKING_AHEAD, write_labels
+from buildrec_ros.sources.drive_writer import LOOKING_AHEAD
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from buildrec_ros.features.embedding import Embedder, Embedding
 from buildrec_ros.features.local import LocalFeatures, frame_features
 from buildrec_ros.recognition.cascade import Cascade, Shortlist, describe_view
 from buildrec_ros.recognition.method import Method, Model, Ranker
+from buildrec_ros.recognition.methods.hierarchical import Hierarchical
 from buildrec_ros.recognition.odds import Odds
 from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.recognition.words import WordIndex, build_word_index
@@ -36,7 +37,7 @@ class LearnedOptions:
 
 class Learned(Method[LearnedOptions]):
     options_type = LearnedOptions
-    version = 1
+    version = Hierarchical.version + 1  # it holds that method's features too
     threshold = 0.9
 
     def __init__(self, options: LearnedOptions) -> None:
