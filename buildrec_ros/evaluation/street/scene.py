@@ -104,7 +104,7 @@ class Street:
             x += bays * BAY_M + (SQUARE_M if index == known - 1 else gap)
         self.length_m = x
         self.known, self.unknown = self.buildings[:known], self.buildings[known:]
-        self.twins = (self.known[1], self.known[-2]) if known >= 4 else ()
+        self.twins: tuple[Building, ...] = (self.known[1], self.known[-2]) if known >= 4 else ()
 
     def render(
         self,
