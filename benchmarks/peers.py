@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -62,20 +63,21 @@ def row(name: str, figures: dict[str, Any], rival: dict[str, Any] | None = None)
     return [name, *accuracy, timing("median_ms", 0), timing("p95_ms", 0), timing("build_s", 1)]
 
 
+def rows(python: str) -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        for method, name in RIVALS.items():
+            peer = run_peer(python, "peers.py", name, DATA / "city")
+            yield row(f"`{name}` peer", peer)
+            yield row(f"**`{method}`**", run_ours(method, Path(folder, f"{method}.db")), peer)
+        yield row("`vocabulary-tree`", run_ours("vocabulary-tree", Path(folder, "tree.db")))
+    yield row("COLMAP retrieval peer", run_peer(python, "colmap_retrieval.py", DATA / "city"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="the peers' Python")
-    args = parser.parse_args()
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for method, name in RIVALS.items():
-            peer = run_peer(args.python, "peers.py", name, DATA / "city")
-            ours = run_ours(method, Path(folder, f"{method}.db"))
-            rows += [row(f"`{name}` peer", peer), row(f"**`{method}`**", ours, peer)]
-    colmap = run_peer(args.python, "colmap_retrieval.py", DATA / "city")
-    rows.append(row("COLMAP retrieval peer", colmap))
     header = ["", "First", "Accepted with no error", "Median ms", "95th percentile ms", "Build s"]
-    print_table(header, rows)
+    print_table(header, rows(parser.parse_args().python))
 
 
 if __name__ == "__main__":
