@@ -29,6 +29,8 @@ CERTAIN_LOG_ODDS = 5.0
 RIVAL_SHARE = 0.4  # of the best stage-1 score, below which a view cannot upset a certain answer
 MAX_REPEATS = 1  # looks at further views of landmarks that were examined already
 LOOKS_AT_ONCE = 2  # however many cores there are, so that answers do not depend on them
+GLANCE_FEATURES = 640  # views further down the shortlist are first tried with these alone
+GLANCE_PLACES = 15  # and in full only if more than these agree
 SECOND_LOOKS = 2
 SECOND_LOOK_ZOOM = 1.25
 
@@ -74,8 +76,6 @@ class Cascade:
         if len(frame.xy) < MIN_FEATURES:
             return Ranking(stage_ms=watch.stage_ms, reason="the frame has next to no detail")
         findings = self._first_looks(frame, shortlist)
-        weighed = zip(findings, against_rivals([each.evidence for each in findings]), strict=True)
-        findings = self._ranked([replace(each, evidence=row) for each, row in weighed])
         if findings and self._log_odds(findings[0]) < CERTAIN_LOG_ODDS:
             again = side_by_side(
                 [partial(self._look_again, image, f) for f in findings[:SECOND_LOOKS]]
@@ -103,6 +103,12 @@ class Cascade:
     def _ranked(self, findings: list[_Finding]) -> list[_Finding]:
         return sorted(findings, key=self._log_odds, reverse=True)
 
+    def _weighed(self, findings: list[_Finding]) -> list[_Finding]:
+        """Best first, once each is set against the others."""
+        ranked = self._ranked(findings)
+        rows = zip(ranked, against_rivals([each.evidence for each in ranked]), strict=True)
+        return self._ranked([replace(each, evidence=row) for each, row in rows])
+
     def _first_looks(self, frame: LocalFeatures, shortlist: Shortlist) -> list[_Finding]:
         """The best view of each landmark that was worth a look, best first."""
         labels = self.model.labels[shortlist.views].tolist()
@@ -110,12 +116,14 @@ class Cascade:
         waiting = _worth_a_look(labels, self.max_landmarks)
         best: dict[int, _Finding] = {}
         while True:
-            settled = {key for key, f in best.items() if self._log_odds(f) >= CERTAIN_LOG_ODDS}
+            findings = self._weighed(list(best.values()))
+            certain = [f.index for f in findings if self._log_odds(f) >= CERTAIN_LOG_ODDS]
+            settled = self.model.labels[certain].tolist()
             in_doubt = best and not settled
             wanted = [i for i in waiting if labels[i] not in settled and (in_doubt or is_rival[i])]
             places = wanted[:LOOKS_AT_ONCE]
             if not places:
-                return self._ranked(list(best.values()))
+                return findings
             waiting = [i for i in waiting if i not in places]
             looks = side_by_side([partial(self._look, frame, shortlist, i) for i in places])
             for i, finding in zip(places, looks, strict=True):
@@ -125,7 +133,9 @@ class Cascade:
         index, score = int(shortlist.views[place]), shortlist.scores[place]
         arrays = self.model.features[index]
         view = LocalFeatures.from_arrays(arrays)
-        found = compare(frame, view)
+        found = compare(frame.strongest(GLANCE_FEATURES), view) if place >= LOOKS_AT_ONCE else None
+        if found is None or (found.plane and found.plane.places > GLANCE_PLACES):
+            found = compare(frame, view)
         evidence = np.r_[found.cues, shortlist.evidence[place], np.log(score), UNMEASURED]
         return _Finding(index, view, tuple(arrays["stored_size"]), found.plane, evidence)
 

@@ -13,6 +13,7 @@ CUES = ("places", "margin", "edges", "colour", "likeness", "spread")
 LIKENESS_RANGE = 0.53, 0.68  # from unrelated buildings to look-alikes in the same light
 RIVAL_DISTANCE_PX = 10
 MARGIN_SAMPLE = 64
+CHANCE_PLACES = 6  # any two images agree on so many, which is not worth an overlay
 ENOUGH_SPREAD = 0.1  # of the frame's area
 
 
@@ -43,7 +44,9 @@ def compare(frame: LocalFeatures, view: LocalFeatures) -> Comparison:
     if plane is None:
         return Comparison(None, np.array([0, 0, 0, 0, likeness, 0]))
     margin = np.log1p(10 * _margin(frame, view, plane))
-    overlay = overlay_agreement(frame, view, plane.view_from_frame)
+    overlay = 0.0, 0.0
+    if plane.places > CHANCE_PLACES:
+        overlay = overlay_agreement(frame, view, plane.view_from_frame)
     spread = _spread(frame, plane)
     return Comparison(plane, np.array([np.log(plane.places), margin, *overlay, likeness, spread]))
 
