@@ -30,7 +30,7 @@ RIVAL_SHARE = 0.4  # of the best stage-1 score, below which a view cannot upset 
 MAX_REPEATS = 1  # looks at further views of landmarks that were examined already
 LOOKS_AT_ONCE = 2  # however many cores there are, so that answers do not depend on them
 GLANCE_FEATURES = 640  # views further down the shortlist are first tried with these alone
-GLANCE_PLACES = 15  # and in full only if more than these agree
+GLANCE_PLACES = 40  # and in full only if more than these agree
 SECOND_LOOKS = 2
 SECOND_LOOK_ZOOM = 1.25
 
