@@ -1,6 +1,6 @@
 """The default method's description of an image."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
@@ -43,10 +43,6 @@ class LocalFeatures:
         """Complex positions from the image's centre, with the roll taken out."""
         centred = self.xy - np.array(self.size, np.float32) / 2
         return centred.view(np.complex64)[:, 0] * np.complex64(np.exp(-1j * self.roll))
-
-    def strongest(self, count: int) -> "LocalFeatures":
-        xy, levels, descriptors = self.xy[:count], self.levels[:count], self.descriptors[:count]
-        return replace(self, xy=xy, levels=levels, descriptors=descriptors)
 
     def to_arrays(self) -> Arrays:
         return {

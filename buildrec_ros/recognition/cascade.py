@@ -29,8 +29,6 @@ CERTAIN_LOG_ODDS = 5.0
 RIVAL_SHARE = 0.4  # of the best stage-1 score, below which a view cannot upset a certain answer
 MAX_REPEATS = 1  # looks at further views of landmarks that were examined already
 LOOKS_AT_ONCE = 2  # however many cores there are, so that answers do not depend on them
-GLANCE_FEATURES = 640  # views further down the shortlist are first tried with these alone
-GLANCE_PLACES = 40  # and in full only if more than these agree
 SECOND_LOOKS = 2
 SECOND_LOOK_ZOOM = 1.25
 
@@ -133,9 +131,7 @@ class Cascade:
         index, score = int(shortlist.views[place]), shortlist.scores[place]
         arrays = self.model.features[index]
         view = LocalFeatures.from_arrays(arrays)
-        found = compare(frame.strongest(GLANCE_FEATURES), view) if place >= LOOKS_AT_ONCE else None
-        if found is None or (found.plane and found.plane.places > GLANCE_PLACES):
-            found = compare(frame, view)
+        found = compare(frame, view)
         evidence = np.r_[found.cues, shortlist.evidence[place], np.log(score), UNMEASURED]
         return _Finding(index, view, tuple(arrays["stored_size"]), found.plane, evidence)
 
