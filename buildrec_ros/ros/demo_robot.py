@@ -16,6 +16,7 @@ from typing import IO
 
 from geometry_msgs.msg import Pose, PoseWithCovarianceStamped
 from rclpy.action import ActionClient
+from rclpy.duration import Duration
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
@@ -83,6 +84,7 @@ class Robot:
         )
         client.pause(SETTLE_S)
         info.publish(CameraInfo(header=Header(frame_id=CAMERA_FRAME), **info_fields(CAMERA)))
+        info.wait_for_all_acked(Duration(seconds=10))
         client.pause(SETTLE_S)
 
     def show(self, shot: Shot) -> Answer:

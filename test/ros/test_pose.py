@@ -24,6 +24,7 @@ from ros_support import (
 from action_msgs.msg import GoalStatus
 from buildrec_ros.srv import Recognize
 from geometry_msgs.msg import PoseWithCovarianceStamped, TransformStamped
+from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, RegionOfInterest
 from std_srvs.srv import Trigger
@@ -70,6 +71,7 @@ def calibrate(robot, info):
     """Send it once, and wait until it has arrived."""
     publisher = robot.publisher(CameraInfo, "camera_info")
     publisher.publish(info)
+    publisher.wait_for_all_acked(Duration(seconds=10))
     robot.spin(0.05)
     robot.call(Trigger, "reset")
 
