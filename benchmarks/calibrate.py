@@ -17,10 +17,10 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.datasets import FOLDS, percent, print_table
-from benchmarks.fit_posteriors import calibration_error
 from buildrec_ros.arrays import Array, Image
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo, Source
+from buildrec_ros.evaluation.metrics import calibration_error
 from buildrec_ros.evaluation.street import DUSK, NOON, OVERCAST, Street, drive
 from buildrec_ros.features.local import working_copy
 from buildrec_ros.recognition.building import build_database

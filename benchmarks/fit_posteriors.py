@@ -24,6 +24,7 @@ from benchmarks.datasets import (
 from benchmarks.trials import Answer, Trial, of_landmarks, share_first
 from buildrec_ros.arrays import Array
 from buildrec_ros.database.facts import Photo
+from buildrec_ros.evaluation.metrics import calibration_error
 from buildrec_ros.evaluation.street import Street
 from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.recognition.posterior import Calibration, fit_calibration, posteriors
@@ -45,7 +46,6 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
 DRAWS = {1: 30, 3: 8, 10: 3}  # landmarks in a small database: how many such databases
 UNKNOWN_PER_KNOWN = 3  # more than a robot meets, so that small databases err on the safe side
 SINGLE_VIEW_STEP = 7
-BINS = 10
 
 
 def small_answers(name: str, options: Mapping[str, Any], size: int) -> list[Answer]:
@@ -102,11 +102,6 @@ def held_out_posteriors(answers: Sequence[Answer]) -> Array:
             for each, fold in zip(answers, folds, strict=True)
         ]
     )
-
-
-def calibration_error(posterior: Array, is_right: Array) -> float:
-    bins = (posterior * BINS).astype(int).clip(max=BINS - 1)
-    return float(np.abs(np.bincount(bins, posterior - is_right)).sum() / len(posterior))
 
 
 def fit_and_report(variant: str, write: bool) -> list[str]:

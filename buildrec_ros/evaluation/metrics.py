@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from buildrec_ros.arrays import Array
 from buildrec_ros.evaluation.recovery import Verdict, judged_seconds, longest_gap_s, recovery_delays
 from buildrec_ros.evaluation.trials import Outcome, Trial
 from buildrec_ros.recognition.result import Status
@@ -107,7 +108,7 @@ def measure(trials: Sequence[Trial], threshold: float) -> Metrics:
     statuses = Counter(trial.status for trial in trials)
     outcomes = Counter(trial.outcome for trial in trials)
     wrong, seconds = outcomes[Outcome.WRONG_LANDMARK], judged_seconds(trials)
-    bins = reliability(judged)
+    posteriors, right = _best_candidates(judged)
     curve = threshold_curve(judged, sorted({*THRESHOLDS, threshold})) if judged else ()
     return Metrics(
         frames=len(trials),
@@ -127,10 +128,8 @@ def measure(trials: Sequence[Trial], threshold: float) -> Metrics:
         wrong_acceptances=wrong if judged else None,
         wrong_acceptances_per_hour=_ratio(3600 * wrong, seconds),
         threshold_curve=curve,
-        calibration_error=_ratio(
-            sum(b.count * abs(b.posterior - b.accuracy) for b in bins), sum(b.count for b in bins)
-        ),
-        reliability=bins,
+        calibration_error=calibration_error(posteriors, right) if len(posteriors) else None,
+        reliability=reliability(posteriors, right),
         pose=_pose_metrics(trials),
         recovery=_recovery(trials),
         latency_ms=_latency(readable),
@@ -140,13 +139,11 @@ def measure(trials: Sequence[Trial], threshold: float) -> Metrics:
 def threshold_curve(
     trials: Sequence[Trial], thresholds: Iterable[float]
 ) -> tuple[OperatingPoint, ...]:
-    answered = [trial for trial in trials if trial.truth is not None and trial.best]
-    posterior = np.array([trial.posterior for trial in answered])
-    is_right = np.array([trial.rank == 1 for trial in answered], bool)
+    posteriors, is_right = _best_candidates(trials)
     known = sum(bool(trial.truth) for trial in trials)
 
     def point(threshold: float) -> OperatingPoint:
-        accepted = is_right[posterior >= threshold]
+        accepted = is_right[posteriors >= threshold]
         right = int(accepted.sum())
         return OperatingPoint(
             threshold, _ratio(right, len(accepted)), _ratio(right, known), len(accepted) - right
@@ -155,17 +152,27 @@ def threshold_curve(
     return tuple(map(point, thresholds))
 
 
-def reliability(trials: Sequence[Trial]) -> tuple[ReliabilityBin, ...]:
-    """The bins of equal width that hold a judged frame's best candidate."""
-    bins: dict[int, list[tuple[float, bool]]] = defaultdict(list)
-    for trial in trials:
-        if trial.truth is not None and trial.best:
-            index = min(int(trial.posterior * CALIBRATION_BINS), CALIBRATION_BINS - 1)
-            bins[index].append((trial.posterior, trial.rank == 1))
+def reliability(posteriors: Array, right: Array) -> tuple[ReliabilityBin, ...]:
+    """Answers in bins of equal width by their posterior. Empty bins are left out."""
+    bins = (posteriors * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
+    members = (bins == index for index in np.unique(bins))
     return tuple(
-        ReliabilityBin(len(rows), *np.mean(rows, axis=0).tolist())
-        for _, rows in sorted(bins.items())
+        ReliabilityBin(int(each.sum()), float(posteriors[each].mean()), float(right[each].mean()))
+        for each in members
     )
+
+
+def calibration_error(posteriors: Array, right: Array) -> float:
+    """The expected calibration error of one answer or more; `right` says which were right."""
+    bins = reliability(posteriors, right)
+    return sum(b.count * abs(b.posterior - b.accuracy) for b in bins) / len(posteriors)
+
+
+def _best_candidates(trials: Sequence[Trial]) -> tuple[Array, Array]:
+    """For each judged frame that has a candidate: the best one's posterior, and if it is right."""
+    answered = [trial for trial in trials if trial.truth is not None and trial.best]
+    posteriors = np.array([trial.posterior for trial in answered])
+    return posteriors, np.array([trial.rank == 1 for trial in answered], bool)
 
 
 def _pose_metrics(trials: Sequence[Trial]) -> PoseMetrics | None:
