@@ -95,7 +95,7 @@ class Robot:
         return outcome
 
     def spin(self, seconds):
-        self._client.wait(lambda: False, seconds)
+        self._client.pause(seconds)
 
     def listen(self, message_type, topic):
         """The list to which the topic's messages are added, once the node publishes it."""
@@ -132,8 +132,7 @@ class Robot:
         return future.result()
 
     def send(self, frame, topic=None):
-        topic = topic or ("image" if isinstance(frame, Image) else "image/compressed")
-        self.publisher(type(frame), topic).publish(frame)
+        self.publisher(type(frame), topic or topic_of(frame)).publish(frame)
 
     def show(self, frame, topic=None):
         """Publish pixels or an image message, and return the node's answer."""
@@ -166,6 +165,10 @@ class Robot:
             lambda: [s for r in reports for s in r.status if s.name == name and fits(s)]
         )
         return status, {pair.key: pair.value for pair in status.values}
+
+
+def topic_of(frame):
+    return "image" if isinstance(frame, Image) else "image/compressed"
 
 
 def header(stamp_ns=None, frame_id="camera_optical"):

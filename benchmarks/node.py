@@ -4,9 +4,12 @@
 
 The frames are rendered, and all give a pose. A frame's time in the node runs from when the camera
 began to publish it, or from the previous result if that came later, until its result arrives.
+Short rounds of the library and the node take turns, each while the other is idle. A frame is
+compared with the library's rounds before and after it, so a drift in the host's speed cancels.
 """
 
 import argparse
+import math
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,12 +34,13 @@ from buildrec_ros.sources.frames import decode_frame, stamp_ns
 from buildrec_ros.threads import limit_threads
 
 ENCODERS = {"raw": image_message, "JPEG": live_node.compressed_message}
-WARM_UP_FRAMES = 5
+ROUND_S, FRAMES_PER_VIEW = 1.0, 7
+LOST_AFTER_S = 2.0  # a best-effort frame may never arrive
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seconds", type=float, default=10, help="for each kind of frame")
+    parser.add_argument("--seconds", type=float, default=10, help="of camera, for each row")
     parser.add_argument("--reliable", action="store_true", help="a reliable camera")
     args = parser.parse_args()
     live_node.as_a_camera_driver()
@@ -80,45 +84,68 @@ def elapsed_ms(action, *arguments, repeats=1):
     return np.median(times)
 
 
+class CameraFeed:
+    """Shows the frames to the node, one round at a time."""
+
+    def __init__(self, robot, frames, qos):
+        self._robot, self._frames = robot, frames
+        self._arrived_ns = {}  # by the frame's stamp
+        robot.node.create_subscription(RecognizedBuilding, "landmark", self._on_result, 100)
+        self._publisher = robot.publisher(type(frames[0]), live_node.topic_of(frames[0]), qos)
+
+    def round(self):
+        """Leaves the node idle. Returns each result's view, time in the node and interval, in ms.
+
+        The first result is left out, since it woke the node.
+        """
+        shown = {}
+        for number in self._robot.ticks(live_node.PATIENCE_S):
+            answered = shown.keys() & self._arrived_ns.keys()
+            if number >= live_node.RATE_HZ * ROUND_S and len(answered) > 1:
+                break
+            view = number // FRAMES_PER_VIEW % len(self._frames)
+            self._frames[view].header = header()
+            shown[stamp_ns(self._frames[view].header.stamp)] = view
+            self._publisher.publish(self._frames[view])
+        for _ in self._robot.ticks(LOST_AFTER_S):
+            if max(shown) in self._arrived_ns:
+                break
+        sent = np.array([stamp for stamp in shown if stamp in self._arrived_ns])
+        arrived = np.array([self._arrived_ns[stamp] for stamp in sent])
+        in_node = arrived[1:] - np.maximum(sent[1:], arrived[:-1])
+        return [shown[stamp] for stamp in sent[1:]], in_node / 1e6, np.diff(arrived) / 1e6
+
+    def _on_result(self, result, delivery):
+        self._arrived_ns[stamp_ns(result.header.stamp)] = delivery["received_timestamp"]
+
+
 def latency(database, street, size, encode, args):
     camera, views = photograph(street, size)
     frames, recognizer = list(map(encode, views)), Recognizer(database)
     decoding = [elapsed_ms(decode_frame, frame, repeats=9) for frame in frames]
-    library = [elapsed_ms(recognizer.recognize, decode_frame(f), camera, repeats=9) for f in frames]
+    images = list(map(decode_frame, frames))
 
-    shown, arrivals = {}, []
+    def library_round():
+        return np.array([elapsed_ms(recognizer.recognize, i, camera, repeats=3) for i in images])
+
+    rounds = []
     with running_node(database, camera_mounting=MOUNTING) as robot:
-        robot.node.create_subscription(
-            RecognizedBuilding,
-            "landmark",
-            lambda result, delivery: arrivals.append(
-                (stamp_ns(result.header.stamp), delivery["received_timestamp"])
-            ),
-            100,
-        )
         robot.publisher(CameraInfo, "camera_info").publish(camera_info(camera))
-        topic = "image" if isinstance(frames[0], Image) else "image/compressed"
-        qos = 1 if args.reliable else qos_profile_sensor_data
-        publisher = robot.publisher(type(frames[0]), topic, qos)
-        for number in robot.ticks(args.seconds + live_node.PATIENCE_S):
-            if (
-                number >= live_node.RATE_HZ * args.seconds
-                and len(arrivals) > 2 * WARM_UP_FRAMES + 1
-            ):
-                break
-            view = number // 7 % len(frames)
-            frames[view].header = header()
-            shown[stamp_ns(frames[view].header.stamp)] = view
-            publisher.publish(frames[view])
+        feed = CameraFeed(robot, frames, 1 if args.reliable else qos_profile_sensor_data)
+        feed.round()  # to warm up
+        before = library_round()
+        for _ in range(math.ceil(args.seconds / ROUND_S)):
+            shown, in_node, intervals = feed.round()
+            after = library_round()
+            rounds.append([(before + after)[shown] / 2, in_node, intervals])
+            before = after
         assert any(result.has_base_pose for result in robot.results), "no frame gave a pose"
 
-    sent, arrived = np.array(arrivals[WARM_UP_FRAMES:]).T
-    node = (arrived[1:] - np.maximum(sent[1:], arrived[:-1])) / 1e6
-    alone = np.array([library[shown[stamp]] for stamp in sent[1:]])
+    library, node, intervals = np.hstack(rounds)
     figures = (
-        *map(np.median, (alone, decoding, node, node - alone)),
-        np.percentile(node - alone, 95),
-        1e9 / np.diff(arrived).mean(),
+        *map(np.median, (library, decoding, node, node - library)),
+        np.percentile(node - library, 95),
+        1e3 / intervals.mean(),
     )
     return [f"{figure:.1f}" for figure in figures]
 
