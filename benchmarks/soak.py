@@ -3,10 +3,14 @@
     python -m benchmarks.soak [--minutes 30]
 
 The frames are rendered. The first fifth of the run is the warm-up.
+
+The limit on memory applies to the node's own: its anonymous pages, resident or swapped. RSS also
+counts library code and mapped files, which the kernel drops and reads again as it sees fit.
 """
 
 import argparse
 import array
+import re
 import shutil
 import sys
 import time
@@ -15,7 +19,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import psutil
 from buildrec_ros.action import Relocalize
 from buildrec_ros.msg import RecognizedBuilding
 from buildrec_ros.srv import LoadDatabase
@@ -37,6 +40,13 @@ JUMP_EVERY, SWAP_EVERY, GOAL_EVERY = 311, 457, 199
 MAX_MEMORY_CHANGE, MAX_DELAY_GROWTH = 0.05, 0.2
 
 
+def memory_mb(process_id):
+    """A process's own memory, and its RSS."""
+    status = Path(f"/proc/{process_id}/status").read_text()
+    mb = {name: int(kib) * 1024 / 1e6 for name, kib in re.findall(r"(\w+):\s+(\d+) kB", status)}
+    return mb["RssAnon"] + mb["VmSwap"], mb["VmRSS"]
+
+
 class Soak:
     def __init__(self, robot, street, database, replacements):
         self._robot, self._database, self._replacements = robot, database, replacements
@@ -51,17 +61,17 @@ class Soak:
         self._loader = robot.node.create_client(LoadDatabase, "recognizer/load_database")
 
     def run(self, seconds):
-        """Returns the results per second, the median and 99th delay, and the median memory."""
-        memory_mb, self._delays_ms = [], []
+        """Returns the results per second, the median and 99th delay, and the median memories."""
+        memories, self._delays_ms = [], []
         for _ in self._robot.ticks(seconds):
             self._step(self.events["frames"])
             self.events["frames"] += 1
-            memory_mb.append(psutil.Process(self._robot.process.pid).memory_info().rss / 1e6)
+            memories.append(memory_mb(self._robot.process.pid))
         self.events["seeds"] += len(self._robot.heard["initialpose"])
         for messages in self._robot.heard.values():
             messages.clear()
         delays = np.percentile(self._delays_ms or [np.nan], [50, 99])
-        return len(self._delays_ms) / seconds, *delays, np.median(memory_mb)
+        return len(self._delays_ms) / seconds, *delays, *np.median(memories, axis=0)
 
     def _step(self, number):
         if number % JUMP_EVERY == JUMP_EVERY - 1:
@@ -110,15 +120,16 @@ def main():
             tracebacks = robot.log.count("Traceback")
 
     print_table(
-        ["Until minute", "Results per s", "Median delay, ms", "99th, ms", "Memory, MB"],
+        ["Until minute", "Results per s", "Median delay, ms", "99th, ms", "Own, MB", "RSS, MB"],
         [[f"{x:.1f}" for x in ((n + 1) * part_s / 60, *part)] for n, part in enumerate(parts)],
     )
     print_table(["Event", "Count"], sorted(soak.events.items()))
-    _, delays, _, memory = parts[WARM_UP_PARTS:].T
-    change = abs(memory / memory[0] - 1).max()
+    _, delays, _, own, rss = parts[WARM_UP_PARTS:].T
+    change, rss_change = (abs(memory / memory[0] - 1).max() for memory in (own, rss))
     growth = np.median(delays[-3:]) / np.median(delays[:3]) - 1
     print(
-        f"After warm-up, memory stayed within {change:.1%} and the delay changed by {growth:+.1%}. "
+        f"After warm-up, the node's own memory stayed within {change:.1%} "
+        f"(RSS within {rss_change:.1%}) and the delay changed by {growth:+.1%}. "
         f"Tracebacks: {tracebacks}. The node's exit status: {robot.process.returncode}."
     )
     steady = change <= MAX_MEMORY_CHANGE and growth <= MAX_DELAY_GROWTH and parts[:, 0].all()
