@@ -14,7 +14,7 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import MapFrame
 from buildrec_ros.evaluation.text import counted, table
 from buildrec_ros.evaluation.weaknesses import Weakness, find_weaknesses, sample_views
-from buildrec_ros.recognition.writer import DatabaseWriter
+from buildrec_ros.recognition.writer import is_current
 
 MAX_VIEWS = 500
 MAX_LISTED = 20
@@ -58,7 +58,7 @@ def _facts(database: Database) -> dict[str, Any]:
         "size_bytes": database.container.size_bytes,
         "method": database.method,
         "options": database.options,
-        "up_to_date": database.derived_versions == DatabaseWriter.versions(database.method),
+        "up_to_date": is_current(database),
         "views": len(database.views),
         "calibrated_views": database.calibrated_views,
         "posed_views": database.posed_views,

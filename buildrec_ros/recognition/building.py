@@ -15,7 +15,7 @@ from buildrec_ros.database.facts import MapFrame, Photo, Source
 from buildrec_ros.errors import DatabaseError, ImageError, InputError
 from buildrec_ros.recognition.methods import DEFAULT_METHOD
 from buildrec_ros.recognition.parallel import map_in_order
-from buildrec_ros.recognition.writer import MAX_VIEWS, DatabaseWriter, Entry
+from buildrec_ros.recognition.writer import MAX_VIEWS, DatabaseWriter, Entry, is_current
 
 Progress = Callable[[], object]
 
@@ -89,7 +89,7 @@ def remove_landmarks(path: str | PathLike[str], ids: Collection[str]) -> Summary
 
 def upgrade_database(path: str | PathLike[str]) -> bool:
     """Derive the features again if another release derived them, and tell whether it had."""
-    if _is_current(Database(path)):
+    if is_current(Database(path)):
         return False
     with replacing(Path(path)) as file:
         old = Database(path)
@@ -99,7 +99,7 @@ def upgrade_database(path: str | PathLike[str]) -> bool:
 
 def up_to_date(database: Database) -> Database:
     """The database itself or, if another release derived its features, a fresh temporary copy."""
-    if _is_current(database):
+    if is_current(database):
         return database
     logging.getLogger(__name__).warning(
         "%s was built by another release, so its features are derived again. To do that once and "
@@ -112,10 +112,6 @@ def up_to_date(database: Database) -> Database:
         with replacing(copy) as file:
             _rewrite(database, range(len(database.views)), file)
         return Database(copy)
-
-
-def _is_current(database: Database) -> bool:
-    return database.derived_versions == DatabaseWriter.versions(database.method)
 
 
 def _rewrite(old: Database, views: Iterable[int], file: BinaryIO) -> Summary:

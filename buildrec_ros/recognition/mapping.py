@@ -1,6 +1,6 @@
 """What pose estimation derives from the views at build time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -34,18 +34,35 @@ def map_from_lens(view: View) -> Transform | None:
     return view.map_from_camera @ Transform(np.eye(3), np.array(view.camera.lens_offset))
 
 
+class EarlierPoints:
+    """The `points` of a file whose `copied` views are, in that order, the first of a new one."""
+
+    def __init__(self, rows: Column[Arrays], copied: Sequence[int]) -> None:
+        self._rows, self._copied = rows, copied
+        self._new_index = {old: new for new, old in enumerate(copied)}
+
+    def kept(self, view: int, candidates: Sequence[int]) -> Arrays | None:
+        """The view's row, even an empty one, unless it lost a partner or a new view may help."""
+        if view >= len(self._copied):
+            return None
+        row = self._rows[self._copied[view]]
+        partners = [self._new_index.get(old) for old in row.get("partners", ())]
+        may_gain = len(partners) < MAX_PARTNERS and max(candidates) >= len(self._copied)
+        if may_gain or None in partners:
+            return None
+        return row and row | {"partners": np.array(partners, np.int32)}
+
+
 def triangulate(
     views: Column[View],
     labels: Array,
     features: Column[Arrays],
     images: Column[Image],
-    earlier: Callable[[int], Arrays] = lambda _: {},
-    first_new: int = 0,
+    earlier: EarlierPoints | None = None,
 ) -> Iterator[Arrays]:
     """The `points` row of each view, in order: `DepthMap.row`, and the `partners` that helped.
 
-    Each view is measured against a few others, so time is linear and few images are held. A view's
-    `earlier` row is kept, unless it is short of partners and one from `first_new` on may help.
+    Each view is measured against a few others, so time is linear and few images are held.
     """
     poses = {index: pose for index, pose in enumerate(map(map_from_lens, views)) if pose}
     if len(poses) < 2:
@@ -62,9 +79,8 @@ def triangulate(
         candidates = partners.of(index) if index in poses else []
         if not candidates:
             return {}
-        row = earlier(index)
-        if row and (len(row["partners"]) == MAX_PARTNERS or max(candidates) < first_new):
-            return row
+        if earlier and (kept := earlier.kept(index, candidates)) is not None:
+            return kept
         depths, used = DepthMap(sight(index)), []
         for rank, other in enumerate(candidates):
             other_from_view = poses[other].inverse() @ poses[index]

@@ -9,9 +9,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from buildrec_ros.arrays import Arrays, Image
+from buildrec_ros.arrays import Image
 from buildrec_ros.database import codec
-from buildrec_ros.database.container import Column, ContainerWriter
+from buildrec_ros.database.container import ContainerWriter
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, MapFrame, Photo, View
 from buildrec_ros.errors import InputError
@@ -42,11 +42,7 @@ class DatabaseWriter:
         self._labels: list[int] = []
         self._digests: set[bytes] = set()
         self.posed_count = self._calibrated_count = 0
-        self._old_views: list[
-            int
-        ] = []  # where the first views were in the file that they came from
-        self._new_index: dict[int, int] = {}
-        self._old_points: Column[Arrays] | None = None
+        self._earlier: mapping.EarlierPoints | None = None
 
     @staticmethod
     def versions(method: str) -> dict[str, int]:
@@ -86,21 +82,20 @@ class DatabaseWriter:
 
     def copy(self, database: Database, views: Iterable[int]) -> None:
         """Start with views of another file, in their order. Only outdated features are derived."""
-        is_current = database.derived_versions == self.versions(database.method)
-        names = ["image", "features", "pose_features"] if is_current else ["image"]
+        views, current = list(views), is_current(database)
+        names = ["image", "features", "pose_features"] if current else ["image"]
         columns = {name: database.container.column(name, bytes) for name in names}
 
         def entry(index: int) -> Entry:
             view = database.views[index]
             rows = {name: column[index] for name, column in columns.items()}
-            if not is_current:
+            if not current:
                 rows |= self._derive(view, codec.decode_image(rows["image"]))
             return Entry(view, rows)
 
-        self._old_views = list(views)
-        self._new_index = {old: new for new, old in enumerate(self._old_views)}
-        self._old_points = database.derived("points") if is_current else None
-        for each in map_in_order(entry, self._old_views):
+        if current:
+            self._earlier = mapping.EarlierPoints(database.derived("points"), views)
+        for each in map_in_order(entry, views):
             self.append(each)
 
     def append(self, entry: Entry) -> None:
@@ -132,8 +127,7 @@ class DatabaseWriter:
         views = container.column("view", codec.decode_view)
         pose_features = container.column("pose_features", codec.decode_arrays)
         images = container.column("image", codec.decode_image)
-        earlier, first_new = self._earlier_points, len(self._old_views)
-        for points in mapping.triangulate(views, labels, pose_features, images, earlier, first_new):
+        for points in mapping.triangulate(views, labels, pose_features, images, self._earlier):
             container.add_row("points", codec.encode_arrays(points))
         container.finish(
             {
@@ -150,21 +144,16 @@ class DatabaseWriter:
             }
         )
 
-    def _earlier_points(self, index: int) -> Arrays:
-        """A copied view's points, if all the views that they were measured with were copied too."""
-        if self._old_points is None or index >= len(self._old_views):
-            return {}
-        row = self._old_points[self._old_views[index]]
-        partners = [self._new_index.get(old) for old in row.get("partners", ())]
-        return (
-            row | {"partners": np.array(partners, np.int32)} if row and None not in partners else {}
-        )
-
     def _derive(self, view: View, image: Image) -> dict[str, bytes]:
         return {
             "features": codec.encode_arrays(self._method.describe(image)),
             "pose_features": codec.encode_arrays(mapping.pose_features(view, image)),
         }
+
+
+def is_current(database: Database) -> bool:
+    """Whether this release derives features and points as the one that wrote the file did."""
+    return database.derived_versions == DatabaseWriter.versions(database.method)
 
 
 def _warn_of_respellings(ids: Iterable[str]) -> None:

@@ -9,6 +9,7 @@ from photo_support import picture
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, MapFrame, Photo, Source
 from buildrec_ros.errors import DatabaseError, ImageError, InputError
+from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.recognition import building, mapping, writer
 from buildrec_ros.recognition.building import (
@@ -153,3 +154,19 @@ def test_a_change_keeps_the_points_of_views_that_it_does_not_touch(
     assert np.array_equal(after.pop("partners"), before.pop("partners") - 3)
     np.testing.assert_equal(after, before)
     assert len(measured) <= 3
+
+
+def test_views_that_got_no_points_are_tried_again_only_with_a_new_neighbour(tmp_path, monkeypatch):
+    def posed(name, x):
+        photo = photos(name, Transform(np.eye(3), np.array([x, 0.0, 0.0])))[0]
+        return replace(photo, camera=Camera(96, 64, 80, 80, 47.5, 31.5))
+
+    path = build(tmp_path / "a.db", Source([posed("a", 0), posed("b", 1)]))
+    assert list(Database(path).derived("points")) == [{}, {}]
+    measured, measure = [], mapping.DepthMap
+    monkeypatch.setattr(mapping, "DepthMap", lambda sight: measured.append(sight) or measure(sight))
+    add_views(path, Source(photos("c")))
+    remove_landmarks(path, ["c"])
+    assert not measured
+    add_views(path, Source([posed("d", -1)]))
+    assert len(measured) >= 2
