@@ -14,8 +14,8 @@ Result = TypeVar("Result")
 
 
 def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, on one thread for each core, and holding only a few items at a time."""
-    workers = os.cpu_count() or 1
+    """Like `map`, on one thread for each usable core, holding only a few items at a time."""
+    workers = len(os.sched_getaffinity(0))
     pending: deque[Future[Result]] = deque()
     with threadpool_limits(1), ExitStack() as stack:
         pool = ThreadPoolExecutor(workers)
