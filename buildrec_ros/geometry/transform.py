@@ -1,7 +1,9 @@
-"""Rigid transforms, similarity alignment, and how they carry a pose's covariance."""
+"""Rigid transforms, similarities, and how they carry a pose's covariance."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -96,24 +98,16 @@ class Similarity:
     scale: float
     rigid: Transform
 
-    @classmethod
-    def fit(cls, source: Array, target: Array, with_scale: bool = True) -> Similarity:
-        """The least-squares alignment of two n x 3 sets of points (Umeyama, 1991).
-
-        Points on one line leave the turn about that line open, which the caller has to rule out.
-        """
-        source_mean, target_mean = source.mean(0), target.mean(0)
-        left, strengths, right = np.linalg.svd((target - target_mean).T @ (source - source_mean))
-        signs = np.array([1, 1, np.sign(np.linalg.det(left @ right))])
-        rotation = left * signs @ right
-        scale = strengths @ signs / np.sum((source - source_mean) ** 2) if with_scale else 1.0
-        return cls(float(scale), Transform(rotation, target_mean - scale * rotation @ source_mean))
-
     def apply(self, points: Array) -> Array:
         return self.rigid.apply(self.scale * points)
 
     def apply_to_pose(self, pose: Transform) -> Transform:
         return self.rigid @ Transform(pose.rotation, self.scale * pose.translation)
+
+
+def is_unit(quaternion: Iterable[float]) -> bool:
+    """Whether the length is one, allowing for values rounded to two decimals."""
+    return abs(math.hypot(*quaternion) - 1) <= 0.01
 
 
 def carry_covariance(covariance: Array, lever_arm: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
-from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.geometry.transform import Transform, is_unit
 
 # Each COLMAP model's CameraInfo model, and the number of terms that it takes. COLMAP lists its
 # terms in CameraInfo's order, and leaves out trailing zeros.
@@ -77,7 +77,7 @@ def _check_cameras(path: Path, cameras: Iterable[Any]) -> None:
 def _image(image: Any) -> ModelImage:
     pose = image.cam_from_world()
     position, quaternion = pose.translation, pose.rotation.quat
-    if not (math.hypot(*position) < 1e12 and abs(math.hypot(*quaternion) - 1) < 0.01):
+    if not (math.hypot(*position) < 1e12 and is_unit(quaternion)):
         raise InputError(f"the pose of {image.name} is not a rigid transform")
     return image.name, _camera(image.camera), Transform.from_pose(position, quaternion).inverse()
 

@@ -60,6 +60,12 @@ class Drive:
             self.bag = bag = stack.enter_context(Bag(path))
             self._name = bag.path.resolve().name
             self._images = find_images(bag, options.image_topic)
+            self._rectified = options.rectified or "_rect" in self._images
+            if self._rectified and camera and any(camera.distortion):
+                self._warn(
+                    f"{self._images} seems rectified, but the calibration given is that of raw "
+                    "images, so poses may be off: see --rectified"
+                )
             self._infos = (
                 None if camera else find_info(bag, self._images, options.camera_info_topic)
             )
@@ -158,7 +164,7 @@ class Drive:
 
     def _calibration(self, info: Any) -> Camera | None:
         try:
-            return Camera.from_info(info, self._options.rectified or "_rect" in self._images)
+            return Camera.from_info(info, self._rectified)
         except InputError as error:
             self._warn(f"{self._infos} cannot be used for poses: {error}")
             return None

@@ -4,7 +4,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
@@ -35,8 +35,9 @@ class Labels(ABC):
         for row in table.rows:
             if key := _label(row):
                 known = self.landmarks.get(key, Landmark(key))
-                name, location = known.name or row.text("name"), known.location or _location(row)
-                self.landmarks[key] = replace(known, name=name, location=location)
+                name = known.name or row.one_line("name")
+                location = known.location or _location(row)
+                self.landmarks[key] = Landmark(key, name, location)
 
     def of(self, frame: Photo) -> str | None:
         """The frame's landmark, "" if it shows none, or None if that is not known."""

@@ -31,11 +31,17 @@ def open_mapping_drive(
     options: BagOptions = DEFAULT_OPTIONS,
     camera: Camera | None = None,
     database: Database | None = None,
+    landmark: str = "",
 ) -> Source:
-    """The key frames of a drive, each with a landmark. `database` is the one they will join."""
+    """The key frames of a drive, each with a landmark. `database` is the one they will join.
+
+    `landmark` is the id that the caller will give them all.
+    """
     drive = Drive(path, options, camera, posed=True)
     try:
-        _check_usable(drive, options, database)
+        if database and not (landmark or drive.labels):
+            _check_nameable(drive, database)
+        _warn_of_gaps(drive, options, database)
         keys, map_frame = _choose(drive, options.spacing_m), drive.map_frame
         if database and database.posed_views and drive.poses:
             found = _localise(drive, keys, database)
@@ -48,14 +54,17 @@ def open_mapping_drive(
     return drive.source(_photos(drive, keys), len(keys), landmarks=landmarks, map_frame=map_frame)
 
 
-def _check_usable(drive: Drive, options: BagOptions, database: Database | None) -> None:
-    path = drive.bag.path
-    if database and not drive.labels and not (drive.poses and database.posed_views):
-        lacking = database.path if drive.poses else path
+def _check_nameable(drive: Drive, database: Database) -> None:
+    if not (drive.poses and database.posed_views):
+        lacking = database.path if drive.poses else drive.bag.path
         raise InputError(
             f"{lacking} has no poses, so nothing tells which landmarks of the database the drive "
-            "passes: name them with --landmarks"
+            "passes: name them with --landmarks, or all alike with --landmark"
         )
+
+
+def _warn_of_gaps(drive: Drive, options: BagOptions, database: Database | None) -> None:
+    path = drive.bag.path
     if not drive.poses and options.pose_topic != NO_POSES:
         _log.warning("bag %s has no poses of its camera, so its views give no metric pose", path)
     if not (database or drive.map_frame.repeatable):

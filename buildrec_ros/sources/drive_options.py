@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from buildrec_ros.errors import InputError
-from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.geometry.transform import Transform, is_unit
 
 TF_POSES = "tf"
 NO_POSES = "none"
@@ -36,7 +36,7 @@ class BagOptions:
                 raise InputError(f"the {name} must be a positive number of metres, not {value}")
         mounting = self.camera_mounting
         whole = len(mounting) == 7 and all(map(math.isfinite, mounting))
-        if mounting and not (whole and abs(math.hypot(*mounting[3:]) - 1) < 0.01):
+        if mounting and not (whole and is_unit(mounting[3:])):
             raise InputError(
                 f"the camera's mounting must be x y z and a unit quaternion, not {mounting}"
             )

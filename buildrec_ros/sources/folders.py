@@ -1,6 +1,5 @@
 """Folders of photographs."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -11,22 +10,9 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.sources.photos import open_photo
 
-READABLE = {
-    ".jpg",
-    ".jpeg",
-    ".jpe",
-    ".jfif",
-    ".png",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".bmp",
-    ".ppm",
-    ".pgm",
-    ".gif",
-}
-# The others are listed too, so that each is named as unreadable rather than passed over.
-PHOTO_SUFFIXES = READABLE | {".heic", ".heif", ".avif", ".jxl"}
+READABLE = ".jpg .jpeg .jpe .jfif .png .tif .tiff .webp .bmp .ppm .pgm .gif"
+UNREADABLE = ".heic .heif .avif .jxl"  # listed so that each is named rather than passed over
+PHOTO_SUFFIXES = {*READABLE.split(), *UNREADABLE.split()}
 STRAY_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 
 
@@ -36,7 +22,8 @@ def is_photo(path: Path) -> bool:
 
 def clean_name(name: str) -> str:
     """A name that can be printed and published, and is the same from macOS and from Linux."""
-    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
+    text = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return unicodedata.normalize("NFC", text)
 
 
 def find_photos(folder: Path) -> list[Path]:

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from buildrec_ros.database.facts import Landmark, Photo, Source
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
-from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.geometry.transform import Transform, is_unit
 from buildrec_ros.sources.folders import clean_name
 from buildrec_ros.sources.photos import open_photo, read_header, read_photo
 from buildrec_ros.sources.tables import Row, Table
@@ -18,7 +18,6 @@ POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
 INTRINSICS = ("fx", "fy", "cx", "cy")
 DISTORTION = ("k1", "k2", "p1", "p2", "k3")
 LOCATION = ("landmark_x", "landmark_y", "landmark_z")
-QUATERNION_TOLERANCE = 0.01  # allows for two decimals
 MAX_COORDINATE_M = 1e8
 
 
@@ -47,12 +46,6 @@ def image_name(row: Row) -> str:
     return clean_name(row.text("image").replace("\\", "/"))
 
 
-def read_pose(row: Row) -> Transform | None:
-    """The pose in the columns `x y z qx qy qz qw`, if they are filled."""
-    values = _pose_numbers(row)
-    return Transform.from_pose(values[:3], values[3:]) if values else None
-
-
 def read_position(row: Row, *columns: str) -> tuple[float, float, float] | None:
     values = row.numbers(*columns)
     if values and max(map(abs, values)) > MAX_COORDINATE_M:
@@ -63,7 +56,8 @@ def read_position(row: Row, *columns: str) -> tuple[float, float, float] | None:
 def _pose_numbers(row: Row) -> tuple[float, ...] | None:
     values = row.numbers(*POSE)
     read_position(row, *POSE[:3])
-    if values and abs((length := math.hypot(*values[3:])) - 1) > QUATERNION_TOLERANCE:
+    if values and not is_unit(values[3:]):
+        length = math.hypot(*values[3:])
         raise row.error(f"the quaternion qx qy qz qw has length {length:.4g}, not 1")
     return values
 
@@ -82,7 +76,7 @@ def _label(row: Row) -> str | None:
 def note_landmark(row: Row, landmarks: dict[str, Landmark]) -> None:
     """A landmark's name and location may stand on any of its rows, but must not differ."""
     key, location = _label(row), read_position(row, *LOCATION)
-    name = " ".join(row.text("landmark_name").split())
+    name = row.one_line("landmark_name")
     if not (key and (name or location)):
         return
     known = landmarks.get(key, Landmark(key))
@@ -93,7 +87,8 @@ def note_landmark(row: Row, landmarks: dict[str, Landmark]) -> None:
 
 
 def _photo(row: Row, calibration: Camera | None) -> Photo:
-    path, name, pose, lens = _locate(row), image_name(row), read_pose(row), _lens(row)
+    path, name, values, lens = _locate(row), image_name(row), _pose_numbers(row), _lens(row)
+    pose = Transform.from_pose(values[:3], values[3:]) if values else None
     size = row.numbers("width", "height") if lens else None
     try:
         if lens is None:

@@ -56,7 +56,7 @@ def open_references(
     elif is_bag(path):
         from buildrec_ros.sources.drive_mapping import open_mapping_drive
 
-        drive = open_mapping_drive(path, options.bag, options.camera, database)
+        drive = open_mapping_drive(path, options.bag, options.camera, database, options.landmark)
         return _labelled(drive, options.landmark, path)
     elif path.is_dir():
         paths = find_photos(path)

@@ -44,6 +44,10 @@ class Row:
         index = self.table.columns.get(column, len(self.cells))
         return self.cells[index] if index < len(self.cells) else ""
 
+    def one_line(self, column: str) -> str:
+        """The text with single plain spaces, as for a name."""
+        return " ".join(self.text(column).split())
+
     def number(self, column: str) -> float:
         """A finite number, with a decimal point or comma."""
         cell = self.text(column)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from buildrec_ros.errors import InputError
-from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.geometry.transform import Transform, is_unit
 from buildrec_ros.sources.frames import stamp_ns
 
 MAX_GAP_S = 2.0
@@ -58,7 +58,7 @@ class TransformTree:
         parent, child = frame_name(header.frame_id), frame_name(child)
         p, q = position, orientation
         sample = (p.x, p.y, p.z, q.x, q.y, q.z, q.w)
-        usable = math.hypot(*sample[:3]) < 1e9 and abs(math.hypot(*sample[3:]) - 1) < 0.01
+        usable = math.hypot(*sample[:3]) < 1e9 and is_unit(sample[3:])
         if not (usable and parent and child and parent != child):
             return
         stamp = stamp_ns(header.stamp)

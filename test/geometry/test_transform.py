@@ -51,16 +51,12 @@ def test_interpolation_takes_the_shortest_turn(seed):
 
 
 @seeded
-def test_alignment_recovers_a_similarity_from_points_on_level_ground(seed):
+def test_a_similarity_moves_a_pose_with_the_points_that_it_sees(seed):
     rng = np.random.default_rng(seed)
-    truth = Similarity(rng.uniform(0.1, 10), random_pose(rng))
-    points, pose = rng.normal(size=(6, 3)) * (1, 1, 0), random_pose(rng)
-    found = Similarity.fit(points, truth.apply(points))
-    assert found.scale == pytest.approx(truth.scale)
-    assert found.apply_to_pose(pose).distance_to(truth.apply_to_pose(pose)) == pytest.approx(
-        (0, 0), abs=1e-6
-    )
-    assert Similarity.fit(points, truth.apply(points), with_scale=False).scale == 1
+    similarity = Similarity(rng.uniform(0.1, 10), random_pose(rng))
+    points, pose = rng.normal(size=(6, 3)), random_pose(rng)
+    seen = similarity.apply_to_pose(pose).inverse().apply(similarity.apply(points))
+    assert np.allclose(seen, similarity.scale * pose.inverse().apply(points))
 
 
 @seeded

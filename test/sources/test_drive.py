@@ -141,6 +141,14 @@ def test_a_rectified_topic_takes_the_projection_matrix(tmp_path):
     assert (frame.camera.fx, frame.camera.distortion) == (50, ())
 
 
+def test_a_raw_calibration_given_for_a_rectified_topic_is_pointed_out(tmp_path, caplog):
+    bag = Recording().image(0, "/cam/image_rect").save(tmp_path / "bag")
+    list(open_frames(bag, camera=CAMERA).photos)
+    assert not caplog.text
+    list(open_frames(bag, camera=replace(CAMERA, distortion=(0.2, 0, 0, 0, 0))).photos)
+    assert "see --rectified" in caplog.text
+
+
 def test_a_bad_frame_keeps_its_place_and_the_size_may_change(tmp_path):
     recording = Recording().image(0).image(1, data=[]).image(2, pixels=np.zeros((20, 30), np.uint8))
     first, bad, last = open_frames(recording.save(tmp_path / "bag")).photos

@@ -73,3 +73,8 @@ def test_written_labels_read_back(tmp_path):
     write_labels(tmp_path / "labels.csv", frames)
     labels = read_labels(tmp_path / "labels.csv", START, 5 * S, False)
     assert [labels.of(frame) for frame in frames] == names
+
+
+def test_a_name_comes_on_one_line_with_plain_spaces(read):
+    labels = read('landmark,name,x,y\nmill,"Old\u00a0water\nmill",20,0\n')
+    assert labels.landmarks["mill"].name == "Old water mill"

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import unicodedata
 from contextlib import suppress
 
@@ -58,6 +61,17 @@ def test_windows_paths_are_found(manifest, written):
 def test_an_accent_matches_however_the_file_system_composed_it(manifest, tmp_path):
     save(tmp_path / unicodedata.normalize("NFD", "église 1.jpg"))
     assert photos(manifest("image\néglise 1.jpg"))[0].load().shape == (64, 96, 3)
+
+
+def test_an_accent_in_a_label_is_read_in_an_ascii_locale(manifest):
+    code = (
+        "import sys, buildrec_ros as br\n"
+        "print(ascii(next(br.open_references(sys.argv[1]).photos).landmark))"
+    )
+    words = [sys.executable, "-c", code, manifest("image,landmark\nphotos/a.jpg,église")]
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
+    output = subprocess.check_output(words, env=os.environ | ascii_only, text=True)
+    assert output.strip() == ascii("église")
 
 
 def test_a_missing_photograph_fails_alone(manifest):
