@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from buildrec_ros.cli import inputs
-from buildrec_ros.cli.build import counted, report
+from buildrec_ros.cli.build import report
 from buildrec_ros.database.database import Database
+from buildrec_ros.evaluation.text import counted
 from buildrec_ros.recognition.building import add_views
 from buildrec_ros.sources.opening import open_references
 

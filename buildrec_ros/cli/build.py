@@ -6,6 +6,7 @@ from pathlib import Path
 
 from buildrec_ros.cli import inputs
 from buildrec_ros.database.facts import MapFrame
+from buildrec_ros.evaluation.text import counted
 from buildrec_ros.recognition.building import Summary, build_database
 from buildrec_ros.recognition.methods import DEFAULT_METHOD, METHODS
 from buildrec_ros.sources.opening import open_references
@@ -42,17 +43,13 @@ def report(path: Path, summary: Summary, change: str = "") -> int:
         print(f"buildrec: skipped: {line}", file=sys.stderr)
     parts = [f"{counted(summary.landmarks, 'landmark')}, {counted(summary.views, 'view')}"]
     if summary.posed_views:
-        parts.append(f"{summary.posed_views} with a pose {_placement(summary.map_frame)}")
+        parts.append(f"{summary.posed_views:,} with a pose {_placement(summary.map_frame)}")
     if change:
         parts.append(change)
     if summary.skipped:
         parts.append(f"{counted(len(summary.skipped), 'unreadable photograph')} skipped")
     print(f"{path}: {'; '.join(parts)}")
     return inputs.EXIT_SKIPPED if summary.skipped else 0
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _placement(frame: MapFrame) -> str:

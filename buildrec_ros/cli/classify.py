@@ -11,6 +11,7 @@ from buildrec_ros.arrays import Array
 from buildrec_ros.cli import inputs
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import ImageError, InputError
+from buildrec_ros.evaluation.text import printable
 from buildrec_ros.recognition.classifiers import load_classifier, save_classifier
 from buildrec_ros.recognition.gate import building_probability
 from buildrec_ros.recognition.parallel import map_in_order
@@ -55,7 +56,8 @@ def _classify(args: Namespace) -> int:
             except ImageError as error:
                 fields["reason"], text = str(error), f"bad_image ({error})"
                 status = inputs.EXIT_SKIPPED
-            print(json.dumps(fields) if args.json else f"{photo.name}: {text}", flush=True)
+            line = json.dumps(fields) if args.json else printable(f"{photo.name}: {text}")
+            print(line, flush=True)
             bar.update()
     return status
 

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from buildrec_ros.cli import inputs
-from buildrec_ros.cli.bag_options import add_output_arguments, result_outputs
+from buildrec_ros.cli.outputs import add_output_arguments, result_outputs
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.gallery import Gallery
@@ -58,7 +58,7 @@ def run(args: Namespace) -> int:
     recognizer, queries = inputs.recognizer(args), inputs.queries(args)
     gallery = Gallery(recognizer.database)
     with (
-        result_outputs(args, recognizer.database) as record,
+        result_outputs(args, recognizer) as record,
         inputs.progress_bar(queries) as bar,
     ):
 

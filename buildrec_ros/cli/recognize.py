@@ -9,10 +9,11 @@ from pathlib import Path
 import cv2
 
 from buildrec_ros.cli import inputs
-from buildrec_ros.cli.bag_options import add_output_arguments, result_outputs
+from buildrec_ros.cli.outputs import add_output_arguments, result_outputs
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
+from buildrec_ros.evaluation.text import printable
 from buildrec_ros.recognition.result import Recognition, Status
 
 
@@ -36,7 +37,7 @@ def run(args: Namespace) -> int:
         raise InputError(f"--explain takes a folder, not {args.explain}: put it after the inputs")
     recognizer, source, unreadable, count = inputs.recognizer(args), inputs.frames(args), 0, 0
     with (
-        result_outputs(args, recognizer.database) as record,
+        result_outputs(args, recognizer) as record,
         inputs.progress_bar(source, shown=not sys.stdout.isatty()) as bar,
     ):
         for count, photo in enumerate(source.photos, 1):
@@ -72,7 +73,7 @@ def _as_text(photo: Photo, result: Recognition) -> str:
         text += f", camera at {x:.2f} {y:.2f} {z:.2f} +/- {error_m:.2f} m"
     elif landmark:
         text += f", no pose ({result.pose_reason})"
-    return f"{photo.name}: {text}"
+    return printable(f"{photo.name}: {text}")
 
 
 def _explain(

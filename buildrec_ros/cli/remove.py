@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from buildrec_ros.cli.build import counted, report
+from buildrec_ros.cli.build import report
+from buildrec_ros.evaluation.text import counted
 from buildrec_ros.recognition.building import remove_landmarks
 from buildrec_ros.sources.folders import clean_name
 

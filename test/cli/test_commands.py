@@ -4,6 +4,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from bag_support import Recording
 from photo_support import save_landmarks
 
 from buildrec_ros.cli.main import main
@@ -40,6 +41,23 @@ def test_one_unreadable_photograph_is_named_in_the_summary_and_exit_status(run, 
     status, out, err = run("build", "photos", "-o", "a.db")
     assert (status, out) == (1, "a.db: 3 landmarks, 3 views; 1 unreadable photograph skipped\n")
     assert "photos/b/IMG_1.HEIC" in err
+
+
+def test_a_bag_without_poses_is_added_once_its_landmark_is_named(run, tmp_path):
+    run("build", save_landmarks(tmp_path / "photos", "a"), "-o", "a.db", "--method", "mean-color")
+    bag = Recording().image(0).save(tmp_path / "bag")
+    status, _, err = run("add", "a.db", bag)
+    assert status == 2 and "name them with --landmarks" in err
+    assert run("add", "a.db", bag, "--landmark", "shed")[0] == 0
+    assert [view.landmark for view in Database("a.db").views] == ["a", "shed"]
+
+
+@pytest.mark.parametrize("command", [("recognize", "a.db"), ("classify",)])
+def test_a_frame_takes_one_line_whatever_its_name(run, tmp_path, command):
+    folder = save_landmarks(tmp_path / "photos", ["two\nlines"])
+    run("build", folder, "-o", "a.db", "--method", "mean-color")
+    (line,) = run(*command, "photos")[1].splitlines()
+    assert line.startswith("photos/two lines/1.png: ")
 
 
 def test_set_reaches_the_method(run, tmp_path):
