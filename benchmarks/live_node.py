@@ -2,11 +2,9 @@
 
 import array
 import itertools
-import json
 import os
 import signal
 import subprocess
-import sys
 import time
 import uuid
 from collections import defaultdict
@@ -23,27 +21,18 @@ from rclpy.action import ActionClient
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
-from buildrec_ros.evaluation.street import BASE_FROM_CAMERA
 from buildrec_ros.ros.client import connected, to_stamp
+from buildrec_ros.ros.demo_robot import node_command
 from buildrec_ros.ros.loopback import loopback_environment
 
-NODE = [sys.executable, "-m", "buildrec_ros.ros.main"]
 PATIENCE_S = 120
 RATE_HZ = 30
-MOUNTING = [*BASE_FROM_CAMERA.translation.tolist(), *BASE_FROM_CAMERA.quaternion.tolist()]
 
 
 def as_a_camera_driver():
     """Keep DDS on this machine, with the shared memory that large images need."""
     profile = Path(__file__).parents[1] / "config" / "fastdds.xml"
     os.environ.update(loopback_environment(), FASTRTPS_DEFAULT_PROFILES_FILE=str(profile))
-
-
-def node_command(**parameters):
-    command = [*NODE, "--ros-args"]
-    for name, value in parameters.items():
-        command += ["-p", f"{name}:={json.dumps(value, default=os.fspath)}"]
-    return command
 
 
 @contextmanager

@@ -15,16 +15,14 @@ from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.parameter import Parameter
 
 from benchmarks.live_node import (
-    MOUNTING,
     Robot,
     camera_info,
     compressed_message,
     header,
     image_message,
-    node_command,
     running_node,
 )
-from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.ros.demo_robot import MOUNTING, node_command, to_transform
 
 __all__ = [
     "MOUNTING",
@@ -52,9 +50,3 @@ def change_state(robot, transition):
     """Whether a transition such as "configure" succeeded."""
     number = getattr(Transition, f"TRANSITION_{transition.upper()}")
     return robot.call(ChangeState, "change_state", transition=Transition(id=number)).success
-
-
-def to_transform(pose):
-    """Of a geometry_msgs/Pose."""
-    p, q = pose.position, pose.orientation
-    return Transform.from_pose((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))

@@ -33,6 +33,16 @@ from buildrec_ros.sources.frames import stamp_ns
 
 PATIENCE_S = 120.0
 SETTLE_S = 0.3
+MOUNTING = [*BASE_FROM_CAMERA.translation.tolist(), *BASE_FROM_CAMERA.quaternion.tolist()]
+
+
+def node_command(**parameters: object) -> list[str]:
+    """The command that starts the node with these parameters. More ROS arguments may follow."""
+    command = [sys.executable, "-m", "buildrec_ros.ros.main", "--ros-args"]
+    for name, value in parameters.items():
+        as_yaml = json.dumps(value, ensure_ascii=False, default=os.fspath)  # JSON is YAML
+        command += ["-p", f"{name}:={as_yaml}"]
+    return command
 
 
 @contextmanager
@@ -44,11 +54,7 @@ def robot_with_node(database: Path) -> Iterator["Robot"]:
     os.environ.update(loopback_environment())
     namespace = f"/buildrec_demo_{os.getpid()}"
     remaps = ["-r", f"__ns:={namespace}", "-r", f"/clock:={namespace}/clock"]
-    mounting = [*BASE_FROM_CAMERA.translation.tolist(), *BASE_FROM_CAMERA.quaternion.tolist()]
-    command = [sys.executable, "-m", "buildrec_ros.ros.main", "--ros-args", *remaps]
-    parameters = {"database": str(database), "camera_mounting": mounting, "use_sim_time": True}
-    for name, value in parameters.items():
-        command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]  # JSON is YAML
+    command = node_command(database=database, camera_mounting=MOUNTING, use_sim_time=True) + remaps
     with (
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(command, stdout=log, stderr=log) as process,
@@ -104,7 +110,7 @@ class Robot:
             result.landmark_id,
             result.posterior,
             tuple(each.landmark_id for each in result.candidates if each.verified),
-            _transform(result.base_pose.pose) if result.has_base_pose else None,
+            to_transform(result.base_pose.pose) if result.has_base_pose else None,
         )
 
     def relocalize(self, shots: Sequence[Shot]) -> Recovery:
@@ -128,7 +134,7 @@ class Robot:
             message = self._seeds.pop(0)
             index, pose = (
                 stamps.index(stamp_ns(message.header.stamp)),
-                _transform(message.pose.pose),
+                to_transform(message.pose.pose),
             )
             seeds.append(
                 Seed(index + 1, pose, *pose.distance_to(answers[index].shot.map_from_base))
@@ -143,6 +149,6 @@ class Robot:
             raise BuildrecError(f"the node did not {what}; it last said: {last_words or 'nothing'}")
 
 
-def _transform(pose: Pose) -> Transform:
+def to_transform(pose: Pose) -> Transform:
     p, q = pose.position, pose.orientation
     return Transform.from_pose((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))
