@@ -34,7 +34,10 @@ class Vanishing:
 
     @property
     def vertical(self) -> int | None:
-        """The row of the point that lies above or below the image, if there is one."""
+        """The row of the point that lies above or below the image, if there is one.
+
+        Of several it is the least tilted: struts or a gable can outweigh the true verticals.
+        """
         tilts = np.abs(self._tilts_rad())
         return int(tilts.argmin()) if tilts.min(initial=np.pi) < MAX_ROLL_RAD else None
 

@@ -39,6 +39,14 @@ def test_em_recovers_three_directions_and_discards_clutter(seed):
     assert np.mean(found.groups[190:] == OUTLIER) > 0.7
 
 
+def test_the_vertical_is_the_upright_direction_even_where_struts_outweigh_it():
+    random = np.random.default_rng(0)
+    struts, walls = aimed_at((1800, -2300), 90, random), aimed_at(VERTICAL, 40, random)
+    found = find_vanishing_points(np.vstack([struts, walls]), SIZE)
+    assert found.vertical == 1
+    assert np.mean(found.groups[90:] == 1) > 0.95
+
+
 def test_a_fan_with_several_histogram_peaks_merges_into_one_point():
     found = find_vanishing_points(aimed_at((320, -500), 80, np.random.default_rng(0)), SIZE)
     assert len(found.points) == 1
