@@ -34,3 +34,10 @@ def test_rosdep_and_the_requirements_file_cover_pips_dependencies():
     from_pip = names(line for line in lines if not line.startswith("#"))
     assert {ROSDEP_NAMES.get(n, n) for n in from_apt} | from_pip == names(PROJECT["dependencies"])
     assert not any("opencv" in name for name in from_pip)
+
+
+def test_every_ros_package_that_is_imported_is_declared():
+    declared = {each.text for tag in ("depend", "exec_depend") for each in PACKAGE.iter(tag)}
+    source = "".join(path.read_text() for path in (ROOT / "buildrec_ros" / "ros").glob("*.py"))
+    imported = set(re.findall(r"from (\w+)\.(?:msg|srv|action) import", source))
+    assert imported - declared == {"buildrec_ros"}
