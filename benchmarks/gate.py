@@ -1,9 +1,6 @@
-"""Building or not: accuracy, the buildings that the gate would lose, and its time.
+"""Building or not: accuracy, the buildings that the gate would lose, and its time."""
 
-With --write, train the shipped model instead.
-"""
-
-import sys
+import argparse
 import time
 from collections.abc import Sequence
 from functools import cache
@@ -114,7 +111,9 @@ def _training_set() -> tuple[Array, Array, Array]:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--write"]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--write", action="store_true", help="train the shipped model instead")
+    if parser.parse_args().write:
         save_classifier(train("network", *_training_set()[:2]), SHIPPED_MODEL)
     else:
         main()

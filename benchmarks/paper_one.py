@@ -1,6 +1,6 @@
-"""Zhang and Košecká's experiments on city. With --learn, fit the curves for α instead."""
+"""Zhang and Košecká's experiments on city."""
 
-import sys
+import argparse
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -172,7 +172,9 @@ def _first_and_top(places: Sequence[float]) -> list[str]:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--learn"]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--learn", action="store_true", help="fit the shipped curves for α instead")
+    if parser.parse_args().learn:
         ALPHA_FILE.write_text(learn_alpha().to_json())
     else:
         main()
