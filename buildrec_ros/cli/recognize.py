@@ -70,7 +70,7 @@ def _as_text(photo: Photo, result: Recognition) -> str:
     if result.pose:
         x, y, z = result.pose.map_from_camera.translation
         error_m = result.pose.covariance.diagonal()[:3].max() ** 0.5
-        text += f", camera at {x:.2f} {y:.2f} {z:.2f} +/- {error_m:.2f} m"
+        text += f", camera at {x:.2f} {y:.2f} {z:.2f} +/- {max(error_m, 0.01):.2f} m"
     elif landmark:
         text += f", no pose ({result.pose_reason})"
     return printable(f"{photo.name}: {text}")

@@ -101,7 +101,7 @@ def test_a_calibration_file_gives_a_plain_image_its_pose(
     out = run(
         "recognize", street_database, image, "--calibration", "camera.yaml", "--tum", "a.tum"
     )[1]
-    assert "bakery" in out and "camera at" in out
+    assert "bakery" in out and "camera at" in out and "+/- 0.00" not in out
     assert len((tmp_path / "a.tum").read_text().splitlines()[-1].split()) == 8
 
 

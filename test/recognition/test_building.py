@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from photo_support import picture
 
+from buildrec_ros.database import codec
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, MapFrame, Photo, Source
 from buildrec_ros.errors import DatabaseError, ImageError, InputError
@@ -19,6 +20,7 @@ from buildrec_ros.recognition.building import (
     up_to_date,
     upgrade_database,
 )
+from buildrec_ros.recognition.recognizer import Recognizer
 
 POSE = Transform(np.eye(3), np.zeros(3))
 
@@ -136,6 +138,11 @@ def test_another_releases_file_is_derived_again_and_changed_only_by_upgrade(path
     assert upgraded.derived_versions["points"] == 99
     assert upgraded.landmarks[0].name == "Hall"
     assert np.array_equal(list(upgraded.images), images)
+
+
+def test_a_current_database_is_opened_without_decoding_an_image(street_database, monkeypatch):
+    monkeypatch.setattr(codec, "decode_image", lambda _: pytest.fail("an image was decoded"))
+    assert Recognizer(street_database).database.path == street_database
 
 
 def test_ids_that_differ_only_in_spelling_are_pointed_out(path, caplog):
