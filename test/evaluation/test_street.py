@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -97,3 +100,11 @@ def test_the_demo_database_is_built_once(tmp_path, monkeypatch):
     assert path.is_relative_to(tmp_path)
     assert len(Database(path).landmarks) == len(Street().known)
     assert demo_database().stat().st_mtime_ns == written
+
+
+def test_the_manuals_example_finds_the_twin(tmp_path, monkeypatch, capsys):
+    manual = (Path(__file__).parents[2] / "docs" / "demo.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    exec(example, {})
+    assert capsys.readouterr().out.startswith("library (0.0")
