@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import datasets
-from benchmarks.datasets import FOLDS, percent, print_table
+from benchmarks.datasets import FOLDS, SHIPPED, percent, print_table
 from buildrec_ros.arrays import Array, Image
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo, Source
@@ -30,7 +30,6 @@ from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.recognition.odds import UNMEASURED, Odds, shares
 from buildrec_ros.recognition.posterior import Calibration, fit_calibration
 
-SHIPPED = Path(__file__).parents[1] / "buildrec_ros" / "data"
 EVIDENCE = {
     "hierarchical": (*CUES, "lead", "chance"),
     "learned": (*CUES, "summary", "patches", "lead", "chance"),

@@ -20,6 +20,7 @@ from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 
 DATA = Path(os.environ.get("BUILDREC_DATA", Path(__file__).parents[2] / "shared" / "data"))
+SHIPPED = Path(__file__).parents[1] / "buildrec_ros" / "data"
 FOLDS = 5
 
 

@@ -9,7 +9,7 @@ import safetensors.numpy
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.errors import InputError
 from buildrec_ros.features.image import size_of
-from buildrec_ros.features.whitening import quantized, restored, unit, whiten
+from buildrec_ros.features.vectors import quantized, restored, shipped_weights, unit
 
 PATCHES = 108
 MAX_SIDE_PATCHES = 27
@@ -69,7 +69,8 @@ class Embedder:
 
     def __call__(self, image: Image) -> Embedding:
         tokens, columns = self.tokens(image)
-        patches = whiten(tokens[1:], "patches")
+        whitening = shipped_weights("whitening_patches")
+        patches = unit((tokens[1:] - whitening["mean"]) @ whitening["projection"])
         summary = unit(np.r_[tokens[0], unit(patches.mean(0))])
         return Embedding(summary, patches, columns)
 

@@ -9,9 +9,9 @@ import numpy as np
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.features.image import resize, size_of, to_bgr, to_grey
 from buildrec_ros.features.keypoints import LEVEL_STEP, find_blobs, pyramid
-from buildrec_ros.features.patches import cut_patches, gradient_histograms
+from buildrec_ros.features.patches import describe, gradient_histograms, lay_out
 from buildrec_ros.features.roll import estimate_roll
-from buildrec_ros.features.whitening import quantized, restored, whiten
+from buildrec_ros.features.vectors import quantized, restored
 from buildrec_ros.threads import by_halves
 
 WORKING_AREA_PX = 512 * 384
@@ -83,11 +83,8 @@ def _features(image: Image, count: int, finer_levels: int, finest_weight: float)
     levels = equalized_pyramid(scaled)
     roll = estimate_roll(levels[ROLL_LEVEL + finer_levels])
     shares, level_of = find_blobs(levels, count, finest_weight)
-
-    def describe(shares: Array, level_of: Array) -> Array:
-        return whiten(gradient_histograms(cut_patches(levels, shares, level_of, roll)), "gradients")
-
-    descriptors = by_halves(describe, shares, level_of)
+    sheet, places = lay_out(levels, shares, level_of)
+    descriptors = by_halves(lambda half: describe(gradient_histograms(sheet, half, roll)), places)
     thumbnail = levels[THUMBNAIL_LEVEL + finer_levels].astype(np.uint8)
     colours = cv2.pyrDown(to_bgr(cv2.resize(scaled, size_of(thumbnail))))
     chroma = cv2.cvtColor(colours, cv2.COLOR_BGR2YCrCb)[..., 1:].copy()

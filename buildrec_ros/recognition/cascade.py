@@ -11,6 +11,7 @@ from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.features.image import rescale_points, size_of
 from buildrec_ros.features.local import LocalFeatures, frame_features, view_features, working_copy
 from buildrec_ros.recognition.comparison import CUES, compare
+from buildrec_ros.recognition.matching import GroupedView
 from buildrec_ros.recognition.method import Hypothesis, Matches, Model, Ranking
 from buildrec_ros.recognition.odds import (
     UNMEASURED,
@@ -35,7 +36,8 @@ SECOND_LOOK_ZOOM = 1.25
 
 def describe_view(image: Image) -> Arrays:
     """What the cascade needs of a model view."""
-    return view_features(image).to_arrays() | {"stored_size": np.array(size_of(image))}
+    arrays = GroupedView.of(view_features(image)).to_arrays()
+    return arrays | {"stored_size": np.array(size_of(image))}
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class _Finding:
     """What a look at one view found. `evidence` is as `Odds` takes it."""
 
     index: int
-    view: LocalFeatures
+    view: GroupedView
     stored_size: tuple[int, int]
     plane: Plane | None
     evidence: Array
@@ -130,7 +132,7 @@ class Cascade:
     def _look(self, frame: LocalFeatures, shortlist: Shortlist, place: int) -> _Finding:
         index, score = int(shortlist.views[place]), shortlist.scores[place]
         arrays = self.model.features[index]
-        view = LocalFeatures.from_arrays(arrays)
+        view = GroupedView.from_arrays(arrays)
         found = compare(frame, view)
         evidence = np.r_[found.cues, shortlist.evidence[place], np.log(score), UNMEASURED]
         return _Finding(index, view, tuple(arrays["stored_size"]), found.plane, evidence)
@@ -148,7 +150,7 @@ class Cascade:
         warped = cv2.warpPerspective(
             detailed,
             finding.plane.view_from_frame @ unzoom,
-            finding.view.size,
+            finding.view.features.size,
             borderMode=cv2.BORDER_REPLICATE,
         )
         evidence, on_plane = finding.evidence.copy(), slice(CUES.index("likeness"))
@@ -165,7 +167,7 @@ def _worth_a_look(labels: list[int], max_landmarks: int) -> list[int]:
 
 
 def _matches(finding: _Finding, frame: LocalFeatures, size: tuple[int, int]) -> Matches | None:
-    view, plane = finding.view, finding.plane
+    view, plane = finding.view.features, finding.plane
     if plane is None:
         return None
     return Matches(

@@ -6,14 +6,13 @@ import numpy as np
 
 from buildrec_ros.arrays import Array
 from buildrec_ros.features.local import LocalFeatures
+from buildrec_ros.recognition.matching import GroupedView, match
 from buildrec_ros.recognition.overlay import overlay_agreement
-from buildrec_ros.recognition.verification import Plane, find_plane, match
+from buildrec_ros.recognition.verification import Plane, find_plane
 
 CUES = ("places", "margin", "edges", "colour", "likeness", "spread")
-LIKENESS_RANGE = 0.53, 0.68  # from unrelated buildings to look-alikes in the same light
-RIVAL_DISTANCE_PX = 10
-MARGIN_SAMPLE = 64
-CHANCE_PLACES = 6  # any two images agree on so many, which is not worth an overlay
+LIKENESS_RANGE = 0.55, 0.70  # from unrelated buildings to look-alikes in the same light
+CHANCE_PLACES = 7  # any two images agree on so many, which is not worth an overlay
 ENOUGH_SPREAD = 0.1  # of the frame's area
 
 
@@ -35,18 +34,18 @@ class Comparison:
     cues: Array
 
 
-def compare(frame: LocalFeatures, view: LocalFeatures) -> Comparison:
-    if not (len(frame.xy) and len(view.xy)):
+def compare(frame: LocalFeatures, view: GroupedView) -> Comparison:
+    if not (len(frame.xy) and view.members.size):
         return Comparison(None, np.zeros(len(CUES)))
     nearest = match(frame, view)
     likeness = nearest.similarity.mean().clip(*LIKENESS_RANGE) - LIKENESS_RANGE[0]
-    plane = find_plane(frame, view, nearest)
+    plane = find_plane(frame, view.features, nearest)
     if plane is None:
         return Comparison(None, np.array([0, 0, 0, 0, likeness, 0]))
-    margin = np.log1p(10 * _margin(frame, view, plane))
+    margin = np.log1p(10 * plane.margin)
     overlay = 0.0, 0.0
     if plane.places > CHANCE_PLACES:
-        overlay = overlay_agreement(frame, view, plane.view_from_frame)
+        overlay = overlay_agreement(frame, view.features, plane.view_from_frame)
     spread = _spread(frame, plane)
     return Comparison(plane, np.array([np.log(plane.places), margin, *overlay, likeness, spread]))
 
@@ -57,12 +56,3 @@ def _spread(frame: LocalFeatures, plane: Plane) -> float:
     left_out = len(xy) // 10
     share = np.prod((xy[-1 - left_out] - xy[left_out]) / frame.size)
     return float(np.log(np.clip(share / ENOUGH_SPREAD, 0.1, 1)))
-
-
-def _margin(frame: LocalFeatures, view: LocalFeatures, plane: Plane) -> float:
-    step = -(-len(plane.in_frame) // MARGIN_SAMPLE)
-    in_frame, in_view = plane.in_frame[::step], plane.in_view[::step]
-    similarities = frame.descriptors[in_frame] @ view.descriptors.T
-    own = similarities[np.arange(len(in_view)), in_view]
-    similarities[np.abs(view.upright_xy - view.upright_xy[in_view, None]) < RIVAL_DISTANCE_PX] = 0
-    return float(np.maximum(own - similarities.max(1), 0).mean() * len(plane.in_frame))

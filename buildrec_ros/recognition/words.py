@@ -13,7 +13,7 @@ from buildrec_ros.arrays import Array, Arrays
 from buildrec_ros.database.container import Column
 from buildrec_ros.features.keypoints import LEVEL_STEP
 from buildrec_ros.features.local import VIEW_FEATURES, LocalFeatures
-from buildrec_ros.features.whitening import restored
+from buildrec_ros.features.vectors import restored
 from buildrec_ros.threads import by_halves
 
 MAX_ENTRIES = 8_000_000  # past this, only the stronger features of each view are indexed
@@ -124,7 +124,7 @@ def _train(features: Column[Arrays], capacity: int) -> Arrays:
     product = faiss.ProductQuantizer(dimensions, 2, bits)
     product.cp.niter, product.cp.min_points_per_centroid = 10, 1
     product.cp.max_points_per_centroid = 128
-    product.train(_halves(np.vstack([sample, filler], dtype=np.float32)))
+    product.train(np.vstack([sample, filler], dtype=np.float32))
     rotations = np.linalg.qr(random.normal(size=(BITS // dimensions, dimensions, dimensions)))[0]
     return {
         "centroids": faiss.vector_to_array(product.centroids).reshape(2, 2**bits, -1),
@@ -136,7 +136,7 @@ def _nearest_words(descriptors: Array, centroids: Array, per_half: int) -> Array
     """All words that pair the `per_half` nearest centroids of each half, nearest first."""
     rows = np.arange(len(descriptors))
     words, closeness = np.zeros((len(rows), 1), int), np.zeros((len(rows), 1), np.float32)
-    for half, centres in zip(np.hsplit(_halves(descriptors), 2), centroids, strict=True):
+    for half, centres in zip(np.hsplit(descriptors, 2), centroids, strict=True):
         scores = half @ centres.T
         scores -= np.square(centres).sum(1) / 2
         next_words, next_closeness = [], []
@@ -147,11 +147,6 @@ def _nearest_words(descriptors: Array, centroids: Array, per_half: int) -> Array
             scores[rows, best] = -np.inf
         words, closeness = np.hstack(next_words), np.hstack(next_closeness)
     return np.take_along_axis(words, np.argsort(-closeness), 1)
-
-
-def _halves(descriptors: Array) -> Array:
-    """Deal the dimensions, which come by falling variance, evenly to the two halves."""
-    return np.hstack([descriptors[:, ::2], descriptors[:, 1::2]])
 
 
 def _signatures(descriptors: Array, planes: Array) -> Array:

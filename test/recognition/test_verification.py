@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from buildrec_ros.features.local import LocalFeatures
-from buildrec_ros.features.whitening import unit
+from buildrec_ros.features.vectors import unit
 from buildrec_ros.recognition.verification import find_plane, match
 
 

@@ -23,7 +23,7 @@ class NoOptions:
 
 class Hierarchical(Method[NoOptions]):
     options_type = NoOptions
-    version = 4
+    version = 6
     threshold = 0.9
 
     def describe(self, image: Image) -> Arrays:

@@ -5,19 +5,13 @@ from importlib.resources import files
 
 import numpy as np
 
-from buildrec_ros.arrays import Array
+from buildrec_ros.arrays import Array, Arrays
 
 QUANTUM = 1 / 256
 
 
 def unit(vectors: Array) -> Array:
     return vectors / np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
-
-
-def whiten(rows: Array, name: str) -> Array:
-    """Unit vectors, by the named projection that benchmarks/fit_whitening.py fits."""
-    mean, projection = _shipped(name)
-    return unit((rows - mean) @ projection)
 
 
 def quantized(vectors: Array) -> Array:
@@ -29,7 +23,7 @@ def restored(stored: Array) -> Array:
 
 
 @cache
-def _shipped(name: str) -> tuple[Array, Array]:
-    path = files("buildrec_ros") / f"data/whitening_{name}.npz"
-    with path.open("rb") as file, np.load(file) as saved:
-        return saved["mean"], saved["projection"].astype(np.float32)
+def shipped_weights(name: str) -> Arrays:
+    """The arrays in data/<name>.npz, which a script in benchmarks/ fits."""
+    with (files("buildrec_ros") / f"data/{name}.npz").open("rb") as file, np.load(file) as saved:
+        return {key: saved[key].astype(np.float32) for key in saved}
