@@ -7,27 +7,23 @@ Which views get examined follows the shipped weights, so fit twice after a chang
 """
 
 import argparse
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks import datasets
 from benchmarks.datasets import FOLDS, SHIPPED, percent, print_table
 from buildrec_ros.arrays import Array, Image
-from buildrec_ros.database.database import Database
-from buildrec_ros.database.facts import Photo, Source
+from buildrec_ros.database.facts import Photo
 from buildrec_ros.evaluation.metrics import calibration_error
 from buildrec_ros.evaluation.street import DUSK, NOON, OVERCAST, Street, drive
 from buildrec_ros.features.local import working_copy
-from buildrec_ros.recognition.building import build_database
 from buildrec_ros.recognition.comparison import CUES
 from buildrec_ros.recognition.method import Model
 from buildrec_ros.recognition.methods import create_method
-from buildrec_ros.recognition.odds import UNMEASURED, Odds, shares
+from buildrec_ros.recognition.odds import CHANCE, UNMEASURED, WITHOUT_RIVALS, Odds, shares
 from buildrec_ros.recognition.posterior import Calibration, fit_calibration
 
 EVIDENCE = {
@@ -51,10 +47,7 @@ def examine(
     method: str, references: Iterable[Photo], queries: Iterable[tuple[Photo, Collection[str]]]
 ) -> Iterator[Case]:
     """Queries come with the landmarks that they show. All but the best of those are left out."""
-    with tempfile.TemporaryDirectory() as folder:
-        views = [replace(photo, camera=None, map_from_camera=None) for photo in references]
-        build_database(Source(views), Path(folder, "db"), method)
-        database = Database(Path(folder, "db"))
+    database = datasets.database_of(references, method)
     model = Model(database.derived("features"), database.labels, database.index())
     rank = create_method(method, {}).ranker(model)
     for query, shown in queries:
@@ -117,12 +110,12 @@ def fit(city: Sequence[Case], others: Sequence[Case]) -> Odds:
     def fitted(chosen: Iterable[Case], columns: slice) -> Calibration:
         return fit_calibration([(c.evidence[:, columns], c.right) for c in chosen], PENALTY)
 
-    with_rivals = (case for case in cases if case.evidence[0, -1] != UNMEASURED)
+    with_rivals = (case for case in cases if case.evidence[0, CHANCE] != UNMEASURED)
     among = fitted(with_rivals, slice(None))
     # Most cases are gate's. The prior is that a frame shows a landmark as often as not.
     known = np.mean([bool(case.query.landmark) for case in city])
     among = replace(among, bias=among.bias + float(np.log((1 - known) / known)))
-    return Odds(fitted(cases, slice(-2)), among)
+    return Odds(fitted(cases, WITHOUT_RIVALS), among)
 
 
 def report(city: Sequence[Case], others: Sequence[Case], threshold: float) -> list[str]:

@@ -8,16 +8,20 @@ import csv
 import os
 import zlib
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 
 from buildrec_ros.arrays import Array, Image
-from buildrec_ros.database.facts import Photo
+from buildrec_ros.database.database import Database
+from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.recognition.building import build_database
 
 DATA = Path(os.environ.get("BUILDREC_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SHIPPED = Path(__file__).parents[1] / "buildrec_ros" / "data"
@@ -56,6 +60,14 @@ def pose_photos(part: str) -> list[Photo]:
         pose = Transform.from_pose(values[:3], values[3:])
         photos.append(Photo(row["image"], partial(_read, path), row["landmark"], camera, pose))
     return photos
+
+
+def database_of(photos: Iterable[Photo], method: str) -> Database:
+    """A database without poses, whose file is gone once it is open."""
+    views = [replace(photo, camera=None, map_from_camera=None) for photo in photos]
+    with TemporaryDirectory() as folder:
+        build_database(Source(views), Path(folder, "db"), method)
+        return Database(Path(folder, "db"))
 
 
 def folds_by_building(photos: Sequence[Photo], count: int = FOLDS) -> Array:

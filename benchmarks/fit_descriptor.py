@@ -33,7 +33,7 @@ INPUT_GAIN, SHARPNESS = 20, 15
 def altered_blobs(image: Image, clutter: Image, random: Generator) -> tuple[Array, Array, Array]:
     """An altered copy's histograms, with their places and levels in the original."""
     size, centre = size_of(image), np.divide(size_of(image), 2)
-    stretch, lean, slope = random.normal(0, (0.11, 0.08, 0.15))
+    stretch, lean, slope = random.normal(0, (0.17, 0.1, 0.22))
     slant = np.array([[np.exp(stretch), lean], [slope, np.exp(-stretch)]])
     slant *= np.exp(random.uniform(-0.25, 0.25))
     affine = np.c_[slant, centre - slant @ centre]

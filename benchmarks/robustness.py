@@ -1,16 +1,21 @@
 """A method with its shipped weights on altered queries, at night, and in small databases."""
 
 import argparse
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
 
-from benchmarks.datasets import city_queries, city_references, percent, print_table, walk_photos
-from buildrec_ros import Photo, Recognizer, Source, build_database, evaluate
+from benchmarks.datasets import (
+    city_queries,
+    city_references,
+    database_of,
+    percent,
+    print_table,
+    walk_photos,
+)
+from buildrec_ros import Recognizer, Source, evaluate
 from buildrec_ros.arrays import Image
 from buildrec_ros.features.image import size_of, to_grey
 
@@ -31,14 +36,8 @@ ALTERATIONS = {"as they are": np.asarray, "grey": to_grey}
 ALTERATIONS |= {"rolled 20° left": rolled(20), "rolled 20° right": rolled(-20)}
 
 
-def recognizer_of(photos: Sequence[Photo], method: str) -> Recognizer:
-    with tempfile.TemporaryDirectory() as folder:
-        build_database(Source(photos), Path(folder, "db"), method)
-        return Recognizer(Path(folder, "db"))
-
-
 def altered(method: str) -> Iterator[list[object]]:
-    recognizer = recognizer_of(city_references(), method)
+    recognizer = Recognizer(database_of(city_references(), method))
     for name, alter in ALTERATIONS.items():
         queries = [replace(q, load=lambda q=q, f=alter: f(q.load())) for q in city_queries()]
         found = evaluate(recognizer, Source(queries)).metrics
@@ -52,7 +51,8 @@ def small(method: str) -> Iterator[list[object]]:
     for size, count in DRAWS.items():
         answers = []
         for chosen in landmarks[: size * count].reshape(-1, size).tolist():
-            recognizer = recognizer_of([p for p in references if p.landmark in chosen], method)
+            views = [photo for photo in references if photo.landmark in chosen]
+            recognizer = Recognizer(database_of(views, method))
             others = random.permutation([q for q in queries if q.landmark not in chosen])
             asked = [q for q in queries if q.landmark in chosen]
             for query in [*asked, *others[: OTHERS_PER_LANDMARK * size]]:
@@ -65,7 +65,7 @@ def small(method: str) -> Iterator[list[object]]:
 
 
 def night(method: str) -> str:
-    recognizer = recognizer_of(walk_photos("day_right"), method)
+    recognizer = Recognizer(database_of(walk_photos("day_right"), method))
     results = [recognizer.recognize_photo(photo) for photo in walk_photos("night_right")]
     best = [each.candidates[0].view if each.candidates else np.inf for each in results]
     return percent(np.mean(np.abs(best - np.arange(len(best))) <= SAME_PLACE_FRAMES))

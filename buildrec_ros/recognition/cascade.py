@@ -10,8 +10,8 @@ import numpy as np
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.features.image import rescale_points, size_of
 from buildrec_ros.features.local import LocalFeatures, frame_features, view_features, working_copy
-from buildrec_ros.recognition.comparison import CUES, compare
-from buildrec_ros.recognition.matching import GroupedView
+from buildrec_ros.recognition.comparison import ON_PLANE, compare
+from buildrec_ros.recognition.matching import QUICK, THOROUGH, GroupedView
 from buildrec_ros.recognition.method import Hypothesis, Matches, Model, Ranking
 from buildrec_ros.recognition.odds import (
     UNMEASURED,
@@ -32,6 +32,8 @@ MAX_REPEATS = 1  # looks at further views of landmarks that were examined alread
 LOOKS_AT_ONCE = 2  # however many cores there are, so that answers do not depend on them
 SECOND_LOOKS = 2
 SECOND_LOOK_ZOOM = 1.25
+WARPS = 2  # the later ones only while the log odds are in this range:
+UNDECIDED = -2.0, 3.5
 
 
 def describe_view(image: Image) -> Arrays:
@@ -133,12 +135,12 @@ class Cascade:
         index, score = int(shortlist.views[place]), shortlist.scores[place]
         arrays = self.model.features[index]
         view = GroupedView.from_arrays(arrays)
-        found = compare(frame, view)
+        found = compare(frame, view, QUICK)
         evidence = np.r_[found.cues, shortlist.evidence[place], np.log(score), UNMEASURED]
         return _Finding(index, view, tuple(arrays["stored_size"]), found.plane, evidence)
 
     def _look_again(self, image: Image, finding: _Finding) -> _Finding:
-        """Warp the frame onto a doubtful view, and keep the better of the two looks.
+        """Warp the frame onto a doubtful view, and keep the best of the looks.
 
         With the slant and the zoom taken out, the right view gains many matches. A wrong one
         seldom gains any.
@@ -146,16 +148,18 @@ class Cascade:
         if finding.plane is None or self._log_odds(finding) < DOUBTFUL_LOG_ODDS:
             return finding
         detailed = working_copy(image, SECOND_LOOK_ZOOM)
-        unzoom = np.diag([1, 1, SECOND_LOOK_ZOOM])
-        warped = cv2.warpPerspective(
-            detailed,
-            finding.plane.view_from_frame @ unzoom,
-            finding.view.features.size,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
-        evidence, on_plane = finding.evidence.copy(), slice(CUES.index("likeness"))
-        evidence[on_plane] = compare(frame_features(warped), finding.view).cues[on_plane]
-        return max(finding, replace(finding, evidence=evidence), key=self._log_odds)
+        mapping = finding.plane.view_from_frame @ np.diag([1, 1, SECOND_LOOK_ZOOM])
+        best, size = finding, finding.view.features.size
+        for _ in range(WARPS):
+            warped = cv2.warpPerspective(detailed, mapping, size, borderMode=cv2.BORDER_REPLICATE)
+            found = compare(frame_features(warped), finding.view, THOROUGH)
+            again = replace(finding, evidence=finding.evidence.copy())
+            again.evidence[ON_PLANE] = found.cues[ON_PLANE]
+            best = max(best, again, key=self._log_odds)
+            if found.plane is None or not UNDECIDED[0] < self._log_odds(best) < UNDECIDED[1]:
+                break
+            mapping = found.plane.view_from_frame @ mapping
+        return best
 
 
 def _worth_a_look(labels: list[int], max_landmarks: int) -> list[int]:

@@ -11,6 +11,7 @@ from buildrec_ros.recognition.overlay import overlay_agreement
 from buildrec_ros.recognition.verification import Plane, find_plane
 
 CUES = ("places", "margin", "edges", "colour", "likeness", "spread")
+ON_PLANE, STRENGTH, LIKENESS = slice(4), slice(2), CUES.index("likeness")
 LIKENESS_RANGE = 0.55, 0.70  # from unrelated buildings to look-alikes in the same light
 CHANCE_PLACES = 7  # any two images agree on so many, which is not worth an overlay
 ENOUGH_SPREAD = 0.1  # of the frame's area
@@ -34,10 +35,10 @@ class Comparison:
     cues: Array
 
 
-def compare(frame: LocalFeatures, view: GroupedView) -> Comparison:
+def compare(frame: LocalFeatures, view: GroupedView, effort: int) -> Comparison:
     if not (len(frame.xy) and view.members.size):
         return Comparison(None, np.zeros(len(CUES)))
-    nearest = match(frame, view)
+    nearest = match(frame, view, effort)
     likeness = nearest.similarity.mean().clip(*LIKENESS_RANGE) - LIKENESS_RANGE[0]
     plane = find_plane(frame, view.features, nearest)
     if plane is None:

@@ -1,7 +1,7 @@
 """Finding, for the features of a frame, the most similar ones of a view.
 
 The view's features are kept in equal groups of like ones, and each group is compared only with
-the frame's features that resemble it most. That is a quarter of the work, and loses no accuracy.
+the frame's features that resemble it most. That is an eighth of the work, and loses few matches.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,8 @@ from buildrec_ros.arrays import Array, Arrays
 from buildrec_ros.features.local import LocalFeatures
 
 LEAST_GROUP = 50
-GROUPS_PER_FEATURE = 4  # on average
+QUICK, THOROUGH = 4, 10  # groups that a feature is compared with, on average
+BEST_GROUP_SHARE = 0.8
 SPLIT_ROUNDS = 5
 RIVAL_DISTANCE_PX = 10  # a nearer feature is the same blob at another scale
 
@@ -64,8 +65,8 @@ class Nearest:
     margin: Array
 
 
-def match(frame: LocalFeatures, view: GroupedView) -> Nearest:
-    askers = _askers(frame.descriptors, view.columns)
+def match(frame: LocalFeatures, view: GroupedView, effort: int = QUICK) -> Nearest:
+    askers = _askers(frame.descriptors, view.columns, effort)
     table = frame.descriptors.take(askers, 0) @ view.columns
     # From here on, a row is one feature of the frame against one group.
     rows, asker = table.reshape(askers.size, -1), askers.ravel()
@@ -93,11 +94,11 @@ def _order_for_halving(groups: Array) -> Array:
     return np.argsort(along[..., 0], kind="stable")
 
 
-def _askers(descriptors: Array, columns: Array) -> Array:
-    """For each group, the features of a frame that it suits best, for want of a better one."""
-    distance = -(columns.sum(2) @ descriptors.T)
-    distance -= distance.min(0) * 0.8
-    count = min(-(-GROUPS_PER_FEATURE * len(descriptors) // len(columns)), len(descriptors))
+def _askers(descriptors: Array, columns: Array, effort: int) -> Array:
+    """For each group, the frame's features that it suits best, set against their best group."""
+    affinity = columns @ np.ones(columns.shape[2], np.float32) @ descriptors.T
+    distance = BEST_GROUP_SHARE * affinity.max(0) - affinity
+    count = min(-(-effort * len(descriptors) // len(columns)), len(descriptors))
     return np.argpartition(distance, count - 1)[:, :count]
 
 

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from buildrec_ros.arrays import Array
-from buildrec_ros.recognition.comparison import CUES
+from buildrec_ros.recognition.comparison import LIKENESS, STRENGTH
 from buildrec_ros.recognition.posterior import Calibration, posteriors
 
 VERIFIED_LOG_ODDS = 2.2  # a posterior of 0.9, if there were no rival
 TEMPERED_RANGE, TEMPERING = 6.0, 0.6
+LEAD, CHANCE = -2, -1  # the last two entries of evidence
+WITHOUT_RIVALS = slice(LEAD)
 UNMEASURED = 0.0
 MIN_RIVALS = 3
 MAX_LEAD = 0.7  # a larger lead must not make up for weak geometry
@@ -25,18 +27,18 @@ IN_VIEW = 7.5  # a rival this strong is a neighbour that the frame really shows
 def against_rivals(ranked: Sequence[Array]) -> Sequence[Array]:
     """Complete each landmark's evidence, given best first, with what the others show.
 
-    The last entry but one is the log of its stage-1 score, and becomes its lead over the rivals.
-    The last becomes the chance level: the rivals' mean strength in the first two cues.
+    `LEAD` holds the log of its stage-1 score, and becomes its lead over the rivals. `CHANCE`
+    becomes the rivals' mean strength in places and margin.
     """
     if not ranked:
         return ranked
     rows = np.array(ranked)
-    strength, likeness = rows[:, :2].sum(1), rows[:, CUES.index("likeness")]
+    strength, likeness = rows[:, STRENGTH].sum(1), rows[:, LIKENESS]
     # The right view is also the most alike, which must not favour its rivals.
     likeness[:] = np.maximum(likeness, likeness[strength.argmax()])
     if len(rows) > MIN_RIVALS:
-        rows[:, -2] = np.clip(rows[:, -2] - np.median(rows[1:, -2]), -MAX_LEAD, MAX_LEAD)
-        rows[:, -1] = max(strength[1:].clip(max=IN_VIEW).mean(), LEAST_CHANCE)
+        rows[:, LEAD] = np.clip(rows[:, LEAD] - np.median(rows[1:, LEAD]), -MAX_LEAD, MAX_LEAD)
+        rows[:, CHANCE] = max(strength[1:].clip(max=IN_VIEW).mean(), LEAST_CHANCE)
     return list(rows)
 
 
@@ -62,6 +64,6 @@ class Odds:
         return cls(Calibration.shipped(f"{method}-alone"), Calibration.shipped(method))
 
     def log_odds(self, evidence: Array) -> float:
-        if evidence[-1] == UNMEASURED:
-            return float(self.alone.log_odds(evidence[:-2]))
+        if evidence[CHANCE] == UNMEASURED:
+            return float(self.alone.log_odds(evidence[WITHOUT_RIVALS]))
         return float(self.among_rivals.log_odds(evidence))
