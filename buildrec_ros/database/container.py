@@ -112,6 +112,10 @@ class Container:
     def size_bytes(self) -> int:
         return self._stat.st_size
 
+    @property
+    def _is_mapped(self) -> bool:
+        return self.size_bytes > READ_WHOLE_BYTES
+
     def names(self, prefix: str) -> list[str]:
         """The names of the arrays that start with `prefix`, without it."""
         return [name.removeprefix(prefix) for name in self._entries if name.startswith(prefix)]
@@ -140,7 +144,7 @@ class Container:
 
     def check_unchanged(self) -> None:
         """Refuse to touch a mapped file that was overwritten in place, as `cp` does."""
-        if isinstance(self._buffer, mmap.mmap):
+        if self._is_mapped:
             now = os.fstat(self._descriptor)
             if (now.st_size, now.st_mtime_ns) != (self._stat.st_size, self._stat.st_mtime_ns):
                 raise DatabaseError(f"database {self.path} was overwritten while in use")
@@ -155,18 +159,21 @@ class Container:
                 f"{FORMAT_VERSION}: upgrade buildrec_ros"
             )
 
-    def _load(self, file: BinaryIO) -> bytes | mmap.mmap:
+    def _load(self, file: BinaryIO) -> mmap.mmap:
         if self.size_bytes > MAX_FILE_BYTES:
             raise DatabaseError(f"database {self.path} is past the limit of 1 TiB")
-        if self.size_bytes <= READ_WHOLE_BYTES:
-            return os.pread(file.fileno(), self.size_bytes, 0)
+        if not self._is_mapped:
+            # Unlike the heap, these pages go back to the system once the database is closed.
+            copy = mmap.mmap(-1, self.size_bytes, mmap.MAP_PRIVATE)
+            os.preadv(file.fileno(), [copy], 0)
+            return copy
         self._descriptor = os.dup(file.fileno())
         weakref.finalize(self, os.close, self._descriptor)
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
     def _view(self, block: Sequence[int], what: str) -> memoryview:
         self.check_unchanged()
-        data = memoryview(self._buffer)[block[0] : block[0] + block[1]]
+        data = memoryview(self._buffer).toreadonly()[block[0] : block[0] + block[1]]
         self._check(data, block, what)
         return data
 
@@ -174,7 +181,7 @@ class Container:
         offset, size = block[:2]
         if offset + size > self.size_bytes:
             data = b""
-        elif isinstance(self._buffer, bytes):
+        elif not self._is_mapped:
             data = self._buffer[offset : offset + size]
         else:  # through the mapping, every row ever read would stay resident
             data = os.pread(self._descriptor, size, offset)
