@@ -1,8 +1,8 @@
 """Fit the posteriors of `hierarchical` and `learned`, and report them cross-validated by building.
 
-The cases are city's queries and gate's photographs against city, one daytime walk against the
-other, pasted posters, and drives along rendered streets, whose buildings are far more alike than
-city's. The table counts city and gate alone.
+The cases are city's queries and gate's photographs against city, city's queries against quarters
+of city, one daytime walk against the other, pasted posters, and drives along rendered streets,
+whose buildings are far more alike than city's. The table counts the first kind alone.
 Which views get examined follows the shipped weights, so fit twice after a change to the features.
 """
 
@@ -66,6 +66,15 @@ def city_cases(method: str) -> list[Case]:
     return list(examine(method, datasets.city_references(), shown))
 
 
+def quarter_cases(method: str) -> Iterator[Case]:
+    """Most queries meet only other buildings here, which shows how far look-alikes get."""
+    references = datasets.city_references()
+    landmarks = np.random.default_rng(1).permutation(sorted({p.landmark for p in references}))
+    shown = [(query, datasets.in_view(query)) for query in datasets.city_queries()]
+    for quarter in np.array_split(landmarks, 4):
+        yield from examine(method, [p for p in references if p.landmark in quarter], shown)
+
+
 def poster_cases(method: str) -> Iterator[Case]:
     """Unknown buildings that carry a small piece of a known one, as a poster would."""
     references, random = datasets.city_references()[::6], np.random.default_rng(0)
@@ -121,7 +130,12 @@ def fit(city: Sequence[Case], others: Sequence[Case]) -> Odds:
 def report(city: Sequence[Case], others: Sequence[Case], threshold: float) -> list[str]:
     """Each of city's queries is scored by weights that were fitted without its building."""
     folds = datasets.folds_by_building([case.query for case in city])
-    fits = [fit([city[i] for i in np.flatnonzero(folds != fold)], others) for fold in range(FOLDS)]
+    fold_of = {case.query.name: fold for case, fold in zip(city, folds, strict=True)}
+
+    def outside(fold: int, cases: Sequence[Case]) -> list[Case]:
+        return [case for case in cases if fold_of.get(case.query.name) != fold]
+
+    fits = [fit(outside(fold, city), outside(fold, others)) for fold in range(FOLDS)]
     posteriors = [
         shares(np.array([fits[fold].log_odds(row) for row in case.evidence]))
         for case, fold in zip(city, folds, strict=True)
@@ -151,7 +165,8 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="replace the shipped weights")
     args = parser.parse_args()
     city = city_cases(args.method)
-    others = [c for cases in (walk_cases, poster_cases, rendered_cases) for c in cases(args.method)]
+    kinds = quarter_cases, walk_cases, poster_cases, rendered_cases
+    others = [case for cases in kinds for case in cases(args.method)]
     if args.write:
         odds = fit(city, others)
         (SHIPPED / f"posterior_{args.method}.json").write_text(odds.among_rivals.to_json())

@@ -26,6 +26,12 @@ from buildrec_ros.recognition.building import build_database
 DATA = Path(os.environ.get("BUILDREC_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SHIPPED = Path(__file__).parents[1] / "buildrec_ros" / "data"
 FOLDS = 5
+# Model-labelled: ids of city whose photographs show one building, or each other's.
+NEIGHBOURS = (
+    {"smvs_007", "smvs_008", "smvs_039"},
+    {"smvs_043", "smvs_044"},
+    {"tmbud_029", "tmbud_030"},
+)
 
 
 def city_references() -> list[Photo]:
@@ -36,6 +42,11 @@ def city_references() -> list[Photo]:
 def city_queries() -> list[Photo]:
     """Photographs of city's buildings and of others."""
     return [_photo(DATA / "city" / r["image"], r["landmark"]) for r in _rows("city/queries.csv")]
+
+
+def in_view(query: Photo) -> set[str]:
+    """The landmark of one of city's queries, and the neighbours that it may show too."""
+    return next((ids for ids in NEIGHBOURS if query.landmark in ids), {query.landmark or ""})
 
 
 def gate_photos() -> tuple[list[Photo], Array]:

@@ -108,6 +108,6 @@ def test_the_gate_skips_a_frame_without_a_building(street_database):
 def test_real_buildings_are_recognized_and_none_wrongly(shared_data, tmp_path):
     recognizer = recognizer_of(datasets.city_references(), tmp_path)
     metrics = evaluate(recognizer, Source(datasets.city_queries())).metrics
-    assert metrics.top1 >= 0.94
-    assert metrics.recall >= 0.87
+    assert metrics.top1 >= 0.96
+    assert metrics.recall >= 0.9
     assert metrics.wrong_acceptances == 0
