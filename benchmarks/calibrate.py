@@ -25,12 +25,14 @@ from buildrec_ros.recognition.method import Model
 from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.recognition.odds import CHANCE, UNMEASURED, WITHOUT_RIVALS, Odds, shares
 from buildrec_ros.recognition.posterior import Calibration, fit_calibration
+from buildrec_ros.threads import serial_algebra
 
 EVIDENCE = {
     "hierarchical": (*CUES, "lead", "chance"),
     "learned": (*CUES, "summary", "patches", "lead", "chance"),
 }
 PENALTY = 0.3
+FEW_LANDMARKS_ODDS = 0.5  # a database too small to have rivals is in view less often
 PLACE_FRAMES, IN_SIGHT = 8, 8  # of walk
 
 
@@ -86,7 +88,7 @@ def poster_cases(method: str) -> Iterator[Case]:
         image[y : y + side, x : x + side] = poster[v : v + side, u : u + side]
         return image
 
-    pairs = zip(datasets.gate_photos()[0][::4], 2 * references, strict=False)
+    pairs = zip(datasets.gate_photos()[0][::2], 4 * references, strict=False)
     queries = [(replace(p, load=partial(with_poster, p, source)), ()) for p, source in pairs]
     return examine(method, references, queries)
 
@@ -105,7 +107,7 @@ def walk_cases(method: str) -> Iterator[Case]:
 
 
 def rendered_cases(method: str) -> Iterator[Case]:
-    for seed, light in enumerate((OVERCAST, NOON, DUSK, NOON), 1):
+    for seed, light in enumerate(3 * (OVERCAST, NOON, DUSK), 1):
         street = Street(seed, known=6, unknown=8)
         shots = drive(street, step_m=4, light=light)
         yield from examine(
@@ -124,7 +126,8 @@ def fit(city: Sequence[Case], others: Sequence[Case]) -> Odds:
     # Most cases are gate's. The prior is that a frame shows a landmark as often as not.
     known = np.mean([bool(case.query.landmark) for case in city])
     among = replace(among, bias=among.bias + float(np.log((1 - known) / known)))
-    return Odds(fitted(cases, WITHOUT_RIVALS), among)
+    alone = fitted(cases, WITHOUT_RIVALS)
+    return Odds(replace(alone, bias=alone.bias + float(np.log(FEW_LANDMARKS_ODDS))), among)
 
 
 def report(city: Sequence[Case], others: Sequence[Case], threshold: float) -> list[str]:
@@ -159,6 +162,7 @@ def without(cases: Sequence[Case], column: int) -> list[Case]:
     return [replace(case, evidence=np.where(keep, case.evidence, 1)) for case in cases]
 
 
+@serial_algebra
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("method", choices=EVIDENCE)

@@ -61,7 +61,7 @@ def pairs_of(image: Image, clutter: list[Image], random: Generator) -> Array:
     return np.stack([first[same], second[partner[same]]], 1)
 
 
-@serial_algebra()
+@serial_algebra
 def training_pairs() -> Array:
     photos, is_building = gate_photos()
     images = [working_copy(photo.load()) for photo in photos]

@@ -1,9 +1,9 @@
 """How many cores the work may take, and sharing a frame's work between them."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ContextDecorator, ExitStack
 from functools import cache, partial
 from threading import Lock
 from typing import TypeVar
@@ -25,11 +25,29 @@ def limit_threads(count: int) -> None:
     threadpool_limits(count)
 
 
-@contextmanager
-def serial_algebra() -> Iterator[None]:
-    """A frame's matrices are too small to share out, and waiting BLAS threads spin."""
-    with _libraries().limit(limits=1):
-        yield
+class _SerialAlgebra(ContextDecorator):
+    """A frame's matrices are too small to share out, and waiting BLAS threads spin.
+
+    The limit is the whole process's, so the first thread in sets it and the last one out lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limit = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(_libraries().limit(limits=1))
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.close()
+
+
+serial_algebra = _SerialAlgebra()
 
 
 def side_by_side(tasks: Sequence[Callable[[], Result]]) -> list[Result]:

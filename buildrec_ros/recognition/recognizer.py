@@ -44,7 +44,7 @@ class Recognizer:
         # M_MMAP_THRESHOLD in mallopt(3)). That saves each frame a fifth of its time in page faults.
         np.empty(SCRATCH_BYTES, np.uint8)
 
-    @serial_algebra()
+    @serial_algebra
     def recognize(self, image: Image, camera: Camera | None = None) -> Recognition:
         """Name the landmark in BGR or grey pixels and, given their calibration, find the pose."""
         watch = Stopwatch()
