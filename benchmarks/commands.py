@@ -86,7 +86,7 @@ def measure_all(landmarks: int) -> list[tuple[float, float]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--landmarks", type=int, default=10, help="of the small input")
+    parser.add_argument("--landmarks", type=int, default=5, help="of the small input")
     count = parser.parse_args().landmarks
     rows = [
         [

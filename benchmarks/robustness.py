@@ -11,6 +11,7 @@ from benchmarks.datasets import (
     city_queries,
     city_references,
     database_of,
+    in_view,
     percent,
     print_table,
     walk_photos,
@@ -58,10 +59,10 @@ def small(method: str) -> Iterator[list[object]]:
             for query in [*asked, *others[: OTHERS_PER_LANDMARK * size]]:
                 found = recognizer.recognize_photo(query).landmark
                 truth = query.landmark if query.landmark in chosen else None
-                answers.append((truth, found and found.id))
-        accepted = np.mean([found == truth for truth, found in answers if truth])
-        wrong = sum(found not in (None, truth) for truth, found in answers)
-        yield [size, count, percent(accepted), f"{wrong} of {len(answers)}"]
+                answers.append((truth, found and found.id, in_view(query)))
+        accepted = np.mean([found == truth for truth, found, _ in answers if truth])
+        wrong = [found in shown for truth, found, shown in answers if found not in (None, truth)]
+        yield [size, count, percent(accepted), f"{len(wrong)} of {len(answers)}", sum(wrong)]
 
 
 def night(method: str) -> str:
@@ -77,7 +78,7 @@ def main() -> None:
     method = parser.parse_args().method
     print_table(["City's queries", "First", "Accepted", "Wrong"], altered(method))
     print_table(["Walk at night: best view within 3 frames"], [[night(method)]])
-    print_table(["Landmarks", "Databases", "Accepted", "Wrong"], small(method))
+    print_table(["Landmarks", "Databases", "Accepted", "Wrong", "Neighbours"], small(method))
 
 
 if __name__ == "__main__":
