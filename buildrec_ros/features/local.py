@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays, Image
-from buildrec_ros.features.image import resize, size_of, to_bgr, to_grey
+from buildrec_ros.features.image import resize, size_of, to_grey
 from buildrec_ros.features.keypoints import LEVEL_STEP, find_blobs, pyramid
 from buildrec_ros.features.patches import describe, gradient_histograms, lay_out
 from buildrec_ros.features.roll import estimate_roll
@@ -24,10 +24,9 @@ THUMBNAIL_LEVEL = 4
 
 @dataclass(frozen=True)
 class LocalFeatures:
-    """Points, strongest first, in an image of `size`, and two small copies of that image.
+    """Points, strongest first, in an image of `size`, and a small grey copy of that image.
 
-    Level 0 has that size. `descriptors` are unit vectors. `thumbnail` is grey, and `chroma`
-    holds Cr and Cb.
+    Level 0 has that size. `descriptors` are unit vectors.
     """
 
     size: tuple[int, int]
@@ -36,7 +35,6 @@ class LocalFeatures:
     levels: Array
     descriptors: Array
     thumbnail: Image
-    chroma: Image
 
     @cached_property
     def upright_xy(self) -> Array:
@@ -52,7 +50,6 @@ class LocalFeatures:
             "levels": self.levels,
             "descriptors": quantized(self.descriptors),
             "thumbnail": self.thumbnail,
-            "chroma": self.chroma,
         }
 
     @classmethod
@@ -64,7 +61,6 @@ class LocalFeatures:
             arrays["levels"],
             restored(arrays["descriptors"]),
             arrays["thumbnail"],
-            arrays["chroma"],
         )
 
 
@@ -79,19 +75,16 @@ def view_features(image: Image) -> LocalFeatures:
 
 
 def _features(image: Image, count: int, finer_levels: int, finest_weight: float) -> LocalFeatures:
-    scaled = working_copy(image, LEVEL_STEP**finer_levels)
-    levels = equalized_pyramid(scaled)
+    levels = equalized_pyramid(working_copy(image, LEVEL_STEP**finer_levels))
     roll = estimate_roll(levels[ROLL_LEVEL + finer_levels])
     shares, level_of = find_blobs(levels, count, finest_weight)
     sheet, places = lay_out(levels, shares, level_of)
     descriptors = by_halves(lambda half: describe(gradient_histograms(sheet, half, roll)), places)
     thumbnail = levels[THUMBNAIL_LEVEL + finer_levels].astype(np.uint8)
-    colours = cv2.pyrDown(to_bgr(cv2.resize(scaled, size_of(thumbnail))))
-    chroma = cv2.cvtColor(colours, cv2.COLOR_BGR2YCrCb)[..., 1:].copy()
     size = size_of(levels[finer_levels])
     xy = shares * np.array(size, np.float32) - 0.5
     level_of -= finer_levels
-    return LocalFeatures(size, roll, xy, level_of, descriptors, thumbnail, chroma)
+    return LocalFeatures(size, roll, xy, level_of, descriptors, thumbnail)
 
 
 def working_copy(image: Image, zoom: float = 1) -> Image:

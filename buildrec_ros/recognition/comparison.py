@@ -7,11 +7,11 @@ import numpy as np
 from buildrec_ros.arrays import Array
 from buildrec_ros.features.local import LocalFeatures
 from buildrec_ros.recognition.matching import GroupedView, match
-from buildrec_ros.recognition.overlay import overlay_agreement
+from buildrec_ros.recognition.overlay import edge_agreement
 from buildrec_ros.recognition.verification import Plane, find_plane
 
-CUES = ("places", "margin", "edges", "colour", "likeness", "spread")
-ON_PLANE, STRENGTH, LIKENESS = slice(4), slice(2), CUES.index("likeness")
+CUES = ("places", "margin", "edges", "likeness", "spread")
+ON_PLANE, STRENGTH, LIKENESS = slice(3), slice(2), CUES.index("likeness")
 LIKENESS_RANGE = 0.55, 0.70  # from unrelated buildings to look-alikes in the same light
 CHANCE_PLACES = 7  # any two images agree on so many, which is not worth an overlay
 ENOUGH_SPREAD = 0.1  # of the frame's area
@@ -24,7 +24,7 @@ class Comparison:
     - places: the log count of spots where matches agree on a plane.
     - margin: the log sum of how far each such match beats its best rival elsewhere in the view.
       One window among many adds next to nothing.
-    - edges, colour: their correlation with the frame laid over the view.
+    - edges: their correlation with the frame laid over the view.
     - likeness: how well features match wherever they lie. It counts against the view, since
       buildings of one style, in one light, agree on a plane by chance more often.
     - spread: how far the matches fall short of covering enough of the frame, as a logarithm. A
@@ -42,13 +42,13 @@ def compare(frame: LocalFeatures, view: GroupedView, effort: int) -> Comparison:
     likeness = nearest.similarity.mean().clip(*LIKENESS_RANGE) - LIKENESS_RANGE[0]
     plane = find_plane(frame, view.features, nearest)
     if plane is None:
-        return Comparison(None, np.array([0, 0, 0, 0, likeness, 0]))
+        return Comparison(None, np.array([0, 0, 0, likeness, 0]))
     margin = np.log1p(10 * plane.margin)
-    overlay = 0.0, 0.0
+    edges = 0.0
     if plane.places > CHANCE_PLACES:
-        overlay = overlay_agreement(frame, view.features, plane.view_from_frame)
+        edges = edge_agreement(frame, view.features, plane.view_from_frame)
     spread = _spread(frame, plane)
-    return Comparison(plane, np.array([np.log(plane.places), margin, *overlay, likeness, spread]))
+    return Comparison(plane, np.array([np.log(plane.places), margin, edges, likeness, spread]))
 
 
 def _spread(frame: LocalFeatures, plane: Plane) -> float:

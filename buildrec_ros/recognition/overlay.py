@@ -8,36 +8,23 @@ from buildrec_ros.features.image import size_of
 from buildrec_ros.features.local import LocalFeatures
 
 MIN_OVERLAP_PX = 200
+NOISE = 1e-4
 
 
-def overlay_agreement(
-    frame: LocalFeatures, view: LocalFeatures, view_from_frame: Array
-) -> tuple[float, float]:
-    """The correlation of the edges, and of the colours, where the two overlap.
+def edge_agreement(frame: LocalFeatures, view: LocalFeatures, view_from_frame: Array) -> float:
+    """The correlation of the thumbnails' edges where the two overlap.
 
     Edges count by their orientation alone, so a wall lit at night agrees with itself by day.
     """
-    warped, seen = _warp(frame.thumbnail, frame, view.thumbnail, view, view_from_frame)
-    colours, coloured = _warp(frame.chroma, frame, view.chroma, view, view_from_frame)
+    source, size = frame.thumbnail, size_of(view.thumbnail)
+    mapping = _scaling(view.size, size) @ view_from_frame @ _scaling(size_of(source), frame.size)
+    inside = np.zeros_like(source)
+    inside[2:-2, 2:-2] = 1
+    seen = cv2.warpPerspective(inside, mapping, size, flags=cv2.INTER_NEAREST)
     if np.count_nonzero(seen) < MIN_OVERLAP_PX:
-        return 0.0, 0.0
-    return (
-        _correlation(_edges(warped), _edges(view.thumbnail), seen, 1e-4),
-        _correlation(colours.astype(np.float32), view.chroma.astype(np.float32), coloured, 4.0),
-    )
-
-
-def _warp(
-    source: Image, frame: LocalFeatures, target: Image, view: LocalFeatures, homography: Array
-) -> tuple[Image, Image]:
-    """A small copy of the frame as the view's small copy would show it, and where it does."""
-    mapping = _scaling(view.size, size_of(target)) @ homography
-    mapping = mapping @ _scaling(size_of(source), frame.size)
-    inside = np.pad(np.ones(np.subtract(source.shape[:2], 4).clip(0), np.uint8), 2)
-    return (
-        cv2.warpPerspective(source, mapping, size_of(target), borderMode=cv2.BORDER_REPLICATE),
-        cv2.warpPerspective(inside, mapping, size_of(target), flags=cv2.INTER_NEAREST),
-    )
+        return 0.0
+    warped = cv2.warpPerspective(source, mapping, size, borderMode=cv2.BORDER_REPLICATE)
+    return _correlation(_edges(warped), _edges(view.thumbnail), seen)
 
 
 def _scaling(old: tuple[int, int], new: tuple[int, int]) -> Array:
@@ -54,10 +41,10 @@ def _edges(grey: Image) -> Array:
     return cv2.GaussianBlur(field, (5, 5), 1.0) - cv2.blur(field, (13, 13))
 
 
-def _correlation(first: Array, second: Array, mask: Image, noise: float) -> float:
-    """Of two-channel images under a mask. It tends to 0 as their variance falls to `noise`."""
+def _correlation(first: Array, second: Array, mask: Image) -> float:
+    """Of two-channel images under a mask. It tends to 0 as their variance falls to `NOISE`."""
     (mean_a, spread_a), (mean_b, spread_b) = (cv2.meanStdDev(x, mask=mask) for x in (first, second))
     covariance = sum(cv2.mean(first * second, mask)) - (mean_a * mean_b).sum()
     return float(
-        covariance / np.sqrt(((spread_a**2).sum() + noise) * ((spread_b**2).sum() + noise))
+        covariance / np.sqrt(((spread_a**2).sum() + NOISE) * ((spread_b**2).sum() + NOISE))
     )

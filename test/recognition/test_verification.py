@@ -10,7 +10,7 @@ from buildrec_ros.recognition.verification import find_plane
 
 def features(xy, descriptors):
     levels, blank = np.zeros(len(xy), np.int8), np.zeros((96, 128), np.uint8)
-    return LocalFeatures((512, 384), 0.0, np.float32(xy), levels, descriptors, blank, blank)
+    return LocalFeatures((512, 384), 0.0, np.float32(xy), levels, descriptors, blank)
 
 
 def scene(seed, right):
