@@ -20,7 +20,7 @@ from buildrec_ros.recognition.timeline import Order, Timeline
 MEMORY_VIEWS = 4
 MEMORY_NS = 10 * 10**9
 DECAY_PER_VIEW = 0.6
-MAX_ODDS_GAIN = 3.0
+MAX_ODDS_GAIN = 2.0
 
 TILES, TILE_PX = 4, 16
 SAME_TILE_CORRELATION = 0.7
