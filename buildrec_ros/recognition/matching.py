@@ -14,7 +14,7 @@ from buildrec_ros.features.local import LocalFeatures
 
 LEAST_GROUP = 50
 QUICK, THOROUGH = 4, 10  # groups that a feature is compared with, on average
-BEST_GROUP_SHARE = 0.8
+BEST_GROUP_SHARE = 0.8  # how far a feature that suits another group better must give way
 SPLIT_ROUNDS = 5
 RIVAL_DISTANCE_PX = 10  # a nearer feature is the same blob at another scale
 

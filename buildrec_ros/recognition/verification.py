@@ -12,7 +12,7 @@ from buildrec_ros.recognition.matching import Nearest
 
 TENTATIVE_MATCHES = 112
 MARGIN_PREFERENCE = 3  # over similarity, in choosing those
-MARGIN_SAY = 20
+MARGIN_SAY = 20  # a distinct match counts for more in seeding the plane
 STEP_TOLERANCE = 0.28
 TOLERANCE_PX = 10.0
 MIN_FOR_PERSPECTIVE = 10
