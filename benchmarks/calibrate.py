@@ -49,7 +49,8 @@ def examine(
     method: str, references: Iterable[Photo], queries: Iterable[tuple[Photo, Collection[str]]]
 ) -> Iterator[Case]:
     """Queries come with the landmarks that they show. All but the best of those are left out."""
-    database = datasets.database_of(references, method)
+    unposed = [replace(photo, camera=None, map_from_camera=None) for photo in references]
+    database = datasets.database_of(unposed, method)
     model = Model(database.derived("features"), database.labels, database.index())
     rank = create_method(method, {}).ranker(model)
     for query, shown in queries:

@@ -8,7 +8,6 @@ import csv
 import os
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +21,7 @@ from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.recognition.building import build_database
+from buildrec_ros.recognition.methods import DEFAULT_METHOD
 
 DATA = Path(os.environ.get("BUILDREC_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SHIPPED = Path(__file__).parents[1] / "buildrec_ros" / "data"
@@ -73,11 +73,10 @@ def pose_photos(part: str) -> list[Photo]:
     return photos
 
 
-def database_of(photos: Iterable[Photo], method: str) -> Database:
-    """A database without poses, whose file is gone once it is open."""
-    views = [replace(photo, camera=None, map_from_camera=None) for photo in photos]
+def database_of(photos: Iterable[Photo], method: str = DEFAULT_METHOD) -> Database:
+    """A database whose file is gone once it is open."""
     with TemporaryDirectory() as folder:
-        build_database(Source(views), Path(folder, "db"), method)
+        build_database(Source(photos), Path(folder, "db"), method)
         return Database(Path(folder, "db"))
 
 

@@ -4,7 +4,6 @@ python -m benchmarks.pose [real] [relative] [hard] [rendered] [--peer PYTHON]
 """
 
 import argparse
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,13 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.datasets import DATA, percent, pose_photos, print_table
+from benchmarks.datasets import DATA, database_of, percent, pose_photos, print_table
 from benchmarks.peers import run_peer
 from buildrec_ros.database.database import Database
-from buildrec_ros.database.facts import Photo, Source
+from buildrec_ros.database.facts import Photo
 from buildrec_ros.evaluation.street import Light, Street
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.recognition.building import build_database
 from buildrec_ros.recognition.localizer import Localizer
 from buildrec_ros.recognition.recognizer import Recognizer
 from buildrec_ros.recognition.result import Candidate, Pose
@@ -34,12 +32,6 @@ HEADER = (
     "Median σ, worst axis",
 )
 Locate = Callable[[Photo], Pose | None]
-
-
-def build(photos: Iterable[Photo]) -> Database:
-    with tempfile.TemporaryDirectory() as folder:
-        build_database(Source(photos), Path(folder, "pose.db"))
-        return Database(Path(folder, "pose.db"))
 
 
 def told_the_landmark(database: Database) -> Locate:
@@ -84,7 +76,7 @@ def figures(queries: Sequence[Photo], poses: Iterable[Pose | None]) -> list[obje
 
 
 def real(arguments: argparse.Namespace) -> None:
-    queries, recognizer = pose_photos("queries"), Recognizer(build(pose_photos("references")))
+    queries, recognizer = pose_photos("queries"), Recognizer(database_of(pose_photos("references")))
     results = [recognizer.recognize_photo(photo) for photo in queries]
     print_table(HEADER, [figures(queries, (r.pose for r in results))], "Metric pose, real")
     if not arguments.peer:
@@ -109,7 +101,9 @@ def real(arguments: argparse.Namespace) -> None:
 def relative(_: argparse.Namespace) -> None:
     references, queries = pose_photos("references"), pose_photos("queries")
     poses = {photo.name: photo.map_from_camera for photo in references}
-    recognizer = Recognizer(build(replace(photo, map_from_camera=None) for photo in references))
+    recognizer = Recognizer(
+        database_of(replace(photo, map_from_camera=None) for photo in references)
+    )
     errors = []
     for photo in queries:
         if found := recognizer.recognize_photo(photo).relative_pose:
@@ -128,7 +122,10 @@ def relative(_: argparse.Namespace) -> None:
 def hard(_: argparse.Namespace) -> None:
     def rows() -> Iterator[list[object]]:
         for name, references, queries in hard_cases():
-            yield [name, *figures(queries, map(told_the_landmark(build(references)), queries))]
+            yield [
+                name,
+                *figures(queries, map(told_the_landmark(database_of(references)), queries)),
+            ]
 
     print_table(("Case", *HEADER), rows(), "Harder maps of the real sites, pose stage alone")
 
@@ -164,7 +161,7 @@ def cropped(photo: Photo, left: int, width: int) -> Photo:
 
 def rendered(arguments: argparse.Namespace) -> None:
     street = Street(seed=3)
-    locate = told_the_landmark(build(street.references().photos))
+    locate = told_the_landmark(database_of(street.references().photos))
 
     def rows() -> Iterator[list[object]]:
         for distance_m in (5, 20, 50):

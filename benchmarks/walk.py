@@ -4,18 +4,14 @@ The database is day_right, cut into places of a few frames. An answer is right i
 within three frames of the place it names, which is how well the walks are aligned.
 """
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.datasets import percent, print_table, walk_photos
+from benchmarks.datasets import database_of, percent, print_table, walk_photos
 from buildrec_ros.arrays import Image
-from buildrec_ros.database.facts import Source
 from buildrec_ros.recognition.belief import BeliefFilter
-from buildrec_ros.recognition.building import build_database
 from buildrec_ros.recognition.recognizer import Recognizer
 from buildrec_ros.recognition.result import Recognition
 
@@ -32,15 +28,13 @@ def route(length: int) -> list[int]:
     return [i for start, count in stretches for i in range(start, min(start + count, length))]
 
 
-def mapped(place_frames: int, mapped_frames: int, folder: str) -> Recognizer:
+def mapped(place_frames: int, mapped_frames: int) -> Recognizer:
     """Each place is named by its first frame."""
     photos = [
         replace(photo, landmark=str(i - i % place_frames))
         for i, photo in enumerate(walk_photos("day_right")[:mapped_frames])
     ]
-    path = Path(folder, f"{place_frames}_{mapped_frames}.db")
-    build_database(Source(photos), path)
-    return Recognizer(path)
+    return Recognizer(database_of(photos))
 
 
 def compare(
@@ -64,14 +58,13 @@ def compare(
 
 
 def rows() -> Iterator[list[object]]:
-    with tempfile.TemporaryDirectory() as folder:
-        for place_frames, mapped_frames in MAPS:
-            recognizer = mapped(place_frames, mapped_frames, folder)
-            for walk in ("day_left", "night_right"):
-                images = [photo.load() for photo in walk_photos(walk)]
-                results = [recognizer.recognize(image) for image in images]
-                scores = compare(images, results, recognizer.threshold, place_frames)
-                yield [walk, place_frames, mapped_frames, *scores]
+    for place_frames, mapped_frames in MAPS:
+        recognizer = mapped(place_frames, mapped_frames)
+        for walk in ("day_left", "night_right"):
+            images = [photo.load() for photo in walk_photos(walk)]
+            results = [recognizer.recognize(image) for image in images]
+            scores = compare(images, results, recognizer.threshold, place_frames)
+            yield [walk, place_frames, mapped_frames, *scores]
 
 
 if __name__ == "__main__":
