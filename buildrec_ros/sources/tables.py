@@ -19,6 +19,7 @@ MAX_LINES = 1_100_000  # a whole sheet, as spreadsheets may save its empty rows 
 MAX_LINE_LENGTH = 2**16
 MAX_CELLS = 20_000_000
 MAX_TITLE_ROWS = 50
+TOTALS = ("total", "totals", "grand total", "sum")
 DELIMITERS = ",;\t|"
 TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")  # minus, fixed spaces, apostrophe
 PLAIN = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
@@ -103,6 +104,8 @@ class Table:
                 f"it has {len(long.cells)} cells and the header has {len(names)}: "
                 f"put quotes around a value that holds '{self._delimiter}'"
             )
+        if self._ends_in_totals():
+            self.rows.pop()
 
     @cached_property
     def decimal_marks(self) -> set[str]:
@@ -110,6 +113,24 @@ class Table:
         cells = (cell for row in self.rows for cell in row.cells)
         sure = "".join(c for c in cells if PLAIN.fullmatch(c) and not GROUPED.fullmatch(c))
         return set(".,") & set(sure) or set(".,") - {self._delimiter}
+
+    def _ends_in_totals(self) -> bool:
+        """The label alone does not tell, since a landmark may be called Total."""
+        *rows, last = self.rows
+        if len(rows) < 2 or last.cells[0].casefold().rstrip(":") not in TOTALS:
+            return False
+        try:
+            return all(
+                math.isclose(
+                    last.number(name),
+                    sum(r.number(name) for r in rows if r.text(name)),
+                    abs_tol=0.01,
+                )
+                for name, index in self.columns.items()
+                if index and last.text(name)
+            )
+        except InputError:
+            return False
 
     def _find_header(self, lines: list[str], required: Sequence[str]) -> tuple[str, int, list[str]]:
         """The delimiter, line and names that give the most required columns, then the most."""

@@ -96,6 +96,14 @@ def test_a_broken_table_is_refused_with_its_cause(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize(
+    ("last", "rows"),
+    [("Total;3,5;", 2), ("SUM:;;", 2), ("Total;7;", 3), ("Total;;Garage", 3), ("c;3,5;", 3)],
+)
+def test_a_last_row_is_passed_over_only_if_it_holds_the_totals(read, last, rows):
+    assert len(read(f"image;x;name\na;1,5;Mill\nb;2;\n{last}\n")) == rows
+
+
 def test_a_table_past_the_limits_is_refused(read, tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_CELLS", 2)
     for text in "image,x\na,1\nb,2", "image" + 1_100_001 * "\n", "image" + 70_000 * ",":
