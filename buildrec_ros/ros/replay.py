@@ -14,7 +14,13 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.msg import RecognizedBuilding
 from buildrec_ros.ros.client import POLL_S, Client, connected
 from buildrec_ros.sources.bag import TF_MESSAGE, Bag, Record
-from buildrec_ros.sources.bag_topics import COMPRESSED_IMAGE, find_camera, named_topic, topics_of
+from buildrec_ros.sources.bag_topics import (
+    COMPRESSED_IMAGE,
+    find_camera,
+    named_topic,
+    of_other_robots,
+    topics_of,
+)
 
 ANSWER_TIMEOUT_S = 10.0
 MAX_PAUSE_NS = 10 * 10**9
@@ -52,7 +58,7 @@ def replay(bag: Bag, playback: Playback) -> int:
 
 
 class _Player:
-    """Publishes the camera under its recorded names and under the node's default ones.
+    """Publishes the camera and TF under their recorded names and under the node's default ones.
 
     Other topics are left out unless asked for: a robot's bag may hold commands that would drive it.
     """
@@ -64,9 +70,11 @@ class _Player:
         aliases = {self._image: ["image/compressed" if compressed else "image"]}
         if self._info:
             aliases[self._info] = ["camera_info"]
+        for topic in set(topics_of(bag, [TF_MESSAGE])) - of_other_robots(bag, self._image):
+            aliases[topic] = ["tf_static" if topic.endswith("_static") else "tf"]
         every_type = {topic.type for topic in bag.topics.values()}
         extra = [named_topic(bag, name, every_type, "messages") for name in playback.also]
-        topics = {*aliases, *topics_of(bag, [TF_MESSAGE]), *extra} - {"/clock"}
+        topics = {*aliases, *extra} - {"/clock"}
         self._publishers = {
             topic: publishers
             for topic in sorted(topics)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from buildrec_ros.errors import InputError
-from buildrec_ros.sources.bag import Bag
+from buildrec_ros.sources.bag import TF_MESSAGE, Bag
 from buildrec_ros.sources.frames import is_depth
 
 IMAGE = "sensor_msgs/msg/Image"
@@ -28,6 +28,22 @@ def named_topic(bag: Bag, name: str, types: Collection[str], what: str) -> str:
 
 def listing(bag: Bag, topics: Collection[str]) -> str:
     return ", ".join(f"{name} ({bag.topics[name].count})" for name in topics) or "no topic"
+
+
+def of_other_robots(bag: Bag, image_topic: str) -> set[str]:
+    """The topics of the namespaces that have a `tf_static` of their own, but not this camera.
+
+    Under Nav2, such robots' frames have the same names. Of the root, only its TF is a robot's.
+    """
+    tf = topics_of(bag, [TF_MESSAGE])
+    robots = [topic.removesuffix("tf_static") for topic in tf if topic.endswith("/tf_static")]
+
+    def robot_of(topic: str) -> str | None:
+        return max(filter(topic.startswith, robots), key=len, default=None)
+
+    if (ours := robot_of(image_topic)) is None:
+        return set()
+    return {t for t in bag.topics if robot_of(t) not in (ours, None, None if t in tf else "/")}
 
 
 def find_camera(bag: Bag, image_topic: str = "", info_topic: str = "") -> tuple[str, str | None]:

@@ -17,7 +17,7 @@ from buildrec_ros.errors import ImageError, InputError
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.sources.bag import Bag, Record
-from buildrec_ros.sources.bag_topics import find_images, find_info
+from buildrec_ros.sources.bag_topics import find_images, find_info, of_other_robots
 from buildrec_ros.sources.drive_labels import read_labels
 from buildrec_ros.sources.drive_options import NO_POSES, BagOptions
 from buildrec_ros.sources.drive_poses import PoseTrack
@@ -69,6 +69,9 @@ class Drive:
             self._infos = (
                 None if camera else find_info(bag, self._images, options.camera_info_topic)
             )
+            for topic in of_other_robots(bag, self._images) - {self._infos}:
+                if topic.lstrip("/") != options.pose_topic.lstrip("/"):
+                    del bag.topics[topic]
             self.count = bag.topics[self._images].count
             self.camera = self._calibration(bag.first(self._infos)) if self._infos else camera
             header = bag.first(self._images).header

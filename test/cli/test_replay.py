@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bag_support import Recording
 from ros_support import running_node
 
 from benchmarks.datasets import pose_photos
@@ -137,3 +138,15 @@ def test_a_wrong_option_is_named_in_one_line(bag, capsys, options, cause):
     assert main(["replay", str(bag), *options]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+def test_the_tf_of_a_robot_recorded_in_a_namespace_reaches_the_node(
+    street, street_database, photos, tmp_path
+):
+    pytest.importorskip("tf2_msgs", reason="tf2_msgs is not installed")
+    recording = Recording().tf(0, "base_footprint", "optical", BASE_FROM_CAMERA, "/cam/tf_static")
+    recording.info(0, street.camera).image(1, pixels=photos[0].load()).image(
+        2, pixels=photos[0].load()
+    )
+    with running_node(street_database, use_sim_time=True) as robot:
+        assert replayed(robot, recording.save(tmp_path / "bag"), 2)[-1].has_base_pose

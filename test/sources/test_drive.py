@@ -71,6 +71,18 @@ def test_the_mounting_can_be_given_where_tf_lacks_it(tmp_path, topic):
     assert_poses(with_odometry(filmed()), tmp_path, "odom", **options)
 
 
+@pytest.mark.parametrize(("ours", "theirs"), [("/cam", "/other"), ("/cam", ""), ("", "/other")])
+def test_another_robots_tf_and_poses_in_the_same_bag_are_left_out(tmp_path, ours, theirs):
+    recording = filmed().tf(0, "base_link", "optical", MOUNTING, f"{ours}/tf_static")
+    recording.tf(1, "base_link", "optical", planar(1) @ MOUNTING, f"{theirs}/tf_static")
+    for time_s in POSES_S:
+        recording.tf(time_s, "odom", "base_link", base_at(time_s), f"{ours}/tf")
+        recording.tf(time_s + 0.1, "odom", "base_link", planar(-time_s), f"{theirs}/tf")
+        if theirs:
+            recording.pose(time_s, planar(-time_s), f"{theirs}/amcl_pose")
+    assert_poses(recording, tmp_path, "odom")
+
+
 def test_a_mounting_on_the_moving_topic_is_no_source_of_poses(tmp_path):
     recording = with_poses(filmed())
     for time_s in POSES_S:
