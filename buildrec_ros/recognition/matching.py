@@ -65,7 +65,7 @@ class Nearest:
     margin: Array
 
 
-def match(frame: LocalFeatures, view: GroupedView, effort: int = QUICK) -> Nearest:
+def match(frame: LocalFeatures, view: GroupedView, effort: int) -> Nearest:
     askers = _askers(frame.descriptors, view.columns, effort)
     table = frame.descriptors.take(askers, 0) @ view.columns
     # From here on, a row is one feature of the frame against one group.

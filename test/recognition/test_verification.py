@@ -4,7 +4,7 @@ import pytest
 
 from buildrec_ros.features.local import LocalFeatures
 from buildrec_ros.features.vectors import unit
-from buildrec_ros.recognition.matching import GroupedView, match
+from buildrec_ros.recognition.matching import QUICK, GroupedView, match
 from buildrec_ros.recognition.verification import find_plane
 
 
@@ -28,7 +28,7 @@ def scene(seed, right):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_plane_is_found_among_five_times_as_many_wrong_matches(seed):
     frame, view = scene(seed, right=20)
-    plane = find_plane(frame, view, match(frame, GroupedView.of(view)))
+    plane = find_plane(frame, view, match(frame, GroupedView.of(view), QUICK))
     assert np.sum(plane.in_frame < 20) >= 18
     assert np.sum(plane.in_frame >= 20) <= 2
 
@@ -36,12 +36,12 @@ def test_a_plane_is_found_among_five_times_as_many_wrong_matches(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_wrong_matches_alone_give_next_to_no_plane(seed):
     frame, view = scene(seed, right=0)
-    plane = find_plane(frame, view, match(frame, GroupedView.of(view)))
+    plane = find_plane(frame, view, match(frame, GroupedView.of(view), QUICK))
     assert plane is None or plane.places <= 5
 
 
 def test_a_mirror_image_is_no_match():
     frame, _ = scene(0, right=0)
     view = features((512, 0) + frame.xy * (-1, 1), frame.descriptors)
-    plane = find_plane(frame, view, match(frame, GroupedView.of(view)))
+    plane = find_plane(frame, view, match(frame, GroupedView.of(view), QUICK))
     assert plane is None or plane.places < 12  # of 120: those along the mirror's axis
