@@ -17,7 +17,9 @@ import numpy as np
 from buildrec_ros.action import Relocalize
 from buildrec_ros.msg import RecognizedBuilding
 from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import TransformStamped
 from rclpy.action import ActionClient
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
@@ -27,6 +29,7 @@ from buildrec_ros.ros.loopback import loopback_environment
 
 PATIENCE_S = 120
 RATE_HZ = 30
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def as_a_camera_driver():
@@ -182,6 +185,15 @@ def compressed_message(pixels, stamp_ns=None, codec="jpeg"):
     return CompressedImage(
         header=header(stamp_ns), format=codec, data=array.array("B", data.tobytes())
     )
+
+
+def tf_message(parent, child, pose, stamp_ns=0):
+    from tf2_msgs.msg import TFMessage  # the ROS wheels lack it
+
+    link = TransformStamped(header=header(stamp_ns, parent), child_frame_id=child)
+    p, q = link.transform.translation, link.transform.rotation
+    p.x, p.y, p.z, q.x, q.y, q.z, q.w = *pose.translation.tolist(), *pose.quaternion.tolist()
+    return TFMessage(transforms=[link])
 
 
 def camera_info(camera):

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """An example of a navigation node: it follows `landmark`, and relocalizes when it is lost.
 
-It is lost at start, and whenever a landmark puts the robot far from where AMCL has it.
+It is lost while AMCL has no pose, and whenever a landmark puts the robot far from that pose.
 """
 
 import contextlib
@@ -14,6 +14,7 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.action import ActionClient
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
 LOST_DISTANCE_M = 3.0
 
@@ -26,7 +27,9 @@ class Navigator(Node):
         self.relocalizing = False
         self.relocalize = ActionClient(self, Relocalize, "recognizer/relocalize")
         self.create_subscription(RecognizedBuilding, "landmark", self.on_landmark, 10)
-        self.create_subscription(PoseWithCovarianceStamped, "amcl_pose", self.on_pose, 10)
+        # AMCL latches its pose, and sends no other while the robot is parked.
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self.create_subscription(PoseWithCovarianceStamped, "amcl_pose", self.on_pose, latched)
 
     def on_pose(self, message):
         self.position = message.pose.pose.position

@@ -15,16 +15,19 @@ from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.parameter import Parameter
 
 from benchmarks.live_node import (
+    LATCHED,
     Robot,
     camera_info,
     compressed_message,
     header,
     image_message,
     running_node,
+    tf_message,
 )
 from buildrec_ros.ros.demo_robot import MOUNTING, node_command, to_transform
 
 __all__ = [
+    "LATCHED",
     "MOUNTING",
     "Robot",
     "camera_info",
@@ -35,6 +38,7 @@ __all__ = [
     "node_command",
     "running_node",
     "set_parameters",
+    "tf_message",
     "to_transform",
 ]
 

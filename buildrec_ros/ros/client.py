@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import rclpy
 from builtin_interfaces.msg import Time
@@ -52,7 +52,8 @@ def connected(name: str, namespace: str = "", ros_args: Sequence[str] = ()) -> I
         context=context,
         signal_handler_options=SignalHandlerOptions.NO,
     )
-    try:
-        yield Client(Node(name, namespace=namespace, context=context))
-    finally:
-        context.shutdown()
+    with ExitStack() as stack:
+        stack.callback(context.shutdown)
+        node = Node(name, namespace=namespace, context=context)
+        stack.callback(node.destroy_node)  # or its latched topics would outlive it
+        yield Client(node)

@@ -67,7 +67,7 @@ class Display:
             markers[-1].points = list(map(_point, camera.apply(np.array([[0, 0, 0], [0, 0, 1.5]]))))
         if answer.base.pose:
             markers.append(_marker(frame, "base", Marker.ARROW, GREEN, (1.5, 0.25, 0.25)))
-            markers[-1].pose = pose_message(answer.base.pose, answer).pose.pose
+            markers[-1].pose = pose_message(answer.base.pose, frame, time_ns=0).pose.pose
         for marker in markers:
             marker.lifetime.sec = ANSWER_LIFETIME_S
         return markers

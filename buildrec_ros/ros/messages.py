@@ -10,6 +10,7 @@ from buildrec_ros.msg import Candidate, RecognizedBuilding
 from buildrec_ros.recognition.belief import Belief
 from buildrec_ros.recognition.message_fields import Fields, message_fields, pose_fields
 from buildrec_ros.recognition.result import Pose
+from buildrec_ros.ros.client import to_stamp
 from buildrec_ros.ros.pipeline import Answer
 
 Message = TypeVar("Message")
@@ -21,9 +22,8 @@ def result_message(answer: Answer, belief: Belief) -> RecognizedBuilding:
     return _fill(RecognizedBuilding(header=answer.header), {**fields, "belief": asdict(belief)})
 
 
-def pose_message(pose: Pose, answer: Answer) -> PoseWithCovarianceStamped:
-    """A pose in the database's frame, at the time when the answer's frame was taken."""
-    header = Header(stamp=answer.header.stamp, frame_id=answer.database_frame)
+def pose_message(pose: Pose, frame: str, time_ns: int) -> PoseWithCovarianceStamped:
+    header = Header(stamp=to_stamp(time_ns), frame_id=frame)
     return _fill(PoseWithCovarianceStamped(header=header), {"pose": pose_fields(pose)})
 
 

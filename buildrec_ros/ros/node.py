@@ -25,10 +25,10 @@ from buildrec_ros.ros.diagnostics import Diagnostics
 from buildrec_ros.ros.display import Display
 from buildrec_ros.ros.lifecycle import SturdyLifecycleNode
 from buildrec_ros.ros.messages import pose_message, result_message
-from buildrec_ros.ros.mounting import TfMounting
 from buildrec_ros.ros.parameters import Parameters, declare_parameters
 from buildrec_ros.ros.pipeline import Answer, Pipeline
 from buildrec_ros.ros.relocalization import Relocalization
+from buildrec_ros.ros.transforms import Transforms
 from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.srv import LoadDatabase, Recognize
 
@@ -52,12 +52,12 @@ class RecognizerNode(SturdyLifecycleNode):
         self._timeline = Timeline()
         self._belief = BeliefFilter(threshold=1.0)
 
-        self._tf = TfMounting(self)
+        self._tf = Transforms(self)
         self._results = self.create_publisher(RecognizedBuilding, "landmark", 10)
         self._poses = self.create_publisher(PoseWithCovarianceStamped, "landmark_pose", 10)
         self._display = Display(self)
         self._diagnostics = Diagnostics(self)
-        self._relocalization = Relocalization(self, lambda: self._values, self._forget)
+        self._relocalization = Relocalization(self, self._tf, lambda: self._values, self._forget)
         self.create_service(Recognize, "~/recognize", self._recognize)
         self.create_service(LoadDatabase, "~/load_database", self._load_database)
         self.create_service(Trigger, "~/reset", self._reset)
@@ -122,13 +122,13 @@ class RecognizerNode(SturdyLifecycleNode):
             self.get_logger().info("time jumped back: starting afresh", throttle_duration_sec=5)
             self._forget()
             self._timeline.place(time_ns)
-            self._tf.tree.forget_motion()
+            self._tf.forget_motion()
 
         answer = self._pipeline.answer(frame, self._camera.info)
         belief = self._belief.update(answer.result, answer.image, time_ns)
         self._results.publish(result_message(answer, belief))
         if answer.base.pose:
-            self._poses.publish(pose_message(answer.base.pose, answer))
+            self._poses.publish(pose_message(answer.base.pose, answer.database_frame, time_ns))
         self._relocalization.consider(answer)
         self._diagnostics.record(answer, time.perf_counter() - started)
         self._display.show_answer(answer, self._pipeline.database)

@@ -18,8 +18,8 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.recognition.base_location import locate_base
 from buildrec_ros.recognition.recognizer import Recognizer, bad_image
 from buildrec_ros.recognition.result import Location, Recognition, Status
-from buildrec_ros.ros.mounting import TfMounting
 from buildrec_ros.ros.parameters import Parameters
+from buildrec_ros.ros.transforms import Transforms
 from buildrec_ros.sources.calibration import read_calibration
 from buildrec_ros.sources.frames import decode_frame
 from buildrec_ros.sources.tf import TransformError
@@ -48,7 +48,7 @@ class Pipeline:
     """
 
     def __init__(
-        self, parameters: Parameters, tf: TfMounting, previous: Pipeline | None = None
+        self, parameters: Parameters, tf: Transforms, previous: Pipeline | None = None
     ) -> None:
         if not parameters.database:
             raise DatabaseError("no database is given: set the parameter `database` to its file")
@@ -125,7 +125,7 @@ class Pipeline:
     def _mounting(self, header: Header) -> Transform:
         if given := self._parameters.camera_mounting:
             return Transform.from_pose(given[:3], given[3:])
-        return self._tf.lookup(self._parameters.base_frame, header)
+        return self._tf.mounting(self._parameters.base_frame, header)
 
 
 def _path_of(database: str) -> Path:

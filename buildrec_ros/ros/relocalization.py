@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,12 +13,16 @@ from rclpy.node import Node
 from rclpy.task import Future
 
 from buildrec_ros.action import Relocalize
+from buildrec_ros.geometry.transform import base_pose
 from buildrec_ros.recognition.agreement import Agreement, Fix
+from buildrec_ros.recognition.result import Pose
 from buildrec_ros.ros.messages import pose_message
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.ros.pipeline import Answer
 from buildrec_ros.ros.seed import as_seed
+from buildrec_ros.ros.transforms import Transforms
 from buildrec_ros.sources.frames import stamp_ns
+from buildrec_ros.sources.tf import TransformError
 
 
 @dataclass
@@ -33,9 +38,13 @@ class Relocalization:
     """Serves one goal at a time: a new one ends the last. `on_start` is called for each."""
 
     def __init__(
-        self, node: Node, parameters: Callable[[], Parameters], on_start: Callable[[], None]
+        self,
+        node: Node,
+        tf: Transforms,
+        parameters: Callable[[], Parameters],
+        on_start: Callable[[], None],
     ) -> None:
-        self._node, self._parameters, self._on_start = node, parameters, on_start
+        self._node, self._tf, self._parameters, self._on_start = node, tf, parameters, on_start
         self._enabled = False
         self._request: _Request | None = None
         # Volatile: a localizer that restarts must never be handed an old seed.
@@ -89,10 +98,23 @@ class Relocalization:
             elif not self._seeds.get_subscription_count():
                 self._report(request, f"nothing subscribes to {self._seeds.topic_name}")
             else:
-                seed = pose_message(as_seed(pose), answer)
+                seed = self._seed(pose, time_ns)
                 self._seeds.publish(seed)
                 name = answer.result.candidates[0].landmark.id
                 self._finish(success=True, message=f"seeded at {name}", landmark_id=name, pose=seed)
+
+    def _seed(self, pose: Pose, time_ns: int) -> PoseWithCovarianceStamped:
+        """The pose, carried on by any odometry since its frame was taken.
+
+        AMCL means to do that itself, but asks TF for the very present, which it rarely has yet.
+        """
+        parameters, now_ns = self._parameters(), self._node.get_clock().now().nanoseconds
+        with suppress(TransformError):
+            motion, time_ns = self._tf.current().odometry(
+                parameters.base_frame, parameters.map_frame, time_ns, now_ns
+            )
+            pose = Pose(*base_pose(pose.map_from_camera, pose.covariance, motion.inverse()))
+        return pose_message(as_seed(pose), parameters.map_frame, time_ns)
 
     def _judge(self, goal: Relocalize.Goal) -> GoalResponse:
         if self._enabled and goal.timeout_s >= 0:

@@ -4,6 +4,7 @@ import math
 import threading
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from buildrec_ros.errors import InputError
@@ -105,6 +106,22 @@ class TransformTree:
                 raise TransformError(f"TF does not connect '{source}' to '{target}'")
             common_from_source = self._chain(up[: up.index(common)], time_ns)
             return self._chain(down[: down.index(common)], time_ns).inverse() @ common_from_source
+
+    def odometry(
+        self, base: str, map_frame: str, since_ns: int, until_ns: int
+    ) -> tuple[Transform, int]:
+        """The base's last known pose up to `until_ns`, seen from that at `since_ns`, and its time.
+
+        The link to the map is left out, since it jumps whenever the localiser changes its mind.
+        """
+        with self._lock:
+            chain = self._ancestors(frame_name(base))
+            frames = list(takewhile(lambda frame: frame != map_frame, chain))[:-1]
+            stamps = [self._links[frame].stamps[-1] for frame in frames if self.moves(frame)]
+            if not stamps:
+                raise TransformError(f"TF has no odometry for '{base}'")
+            end_ns = min(until_ns, *stamps)
+            return self._chain(frames, since_ns).inverse() @ self._chain(frames, end_ns), end_ns
 
     def _ancestors(self, frame: str) -> list[str]:
         chain = [frame]

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import yaml
 from ros_support import (
+    LATCHED,
     MOUNTING,
     camera_info,
-    header,
     image_message,
     running_node,
     set_parameters,
@@ -23,9 +23,9 @@ from ros_support import (
 # isort: split
 from action_msgs.msg import GoalStatus
 from buildrec_ros.srv import Recognize
-from geometry_msgs.msg import PoseWithCovarianceStamped, TransformStamped
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.duration import Duration
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import CameraInfo, RegionOfInterest
 from std_srvs.srv import Trigger
 
@@ -39,7 +39,6 @@ DEFAULTS = {
     "estimate_pose": True,
     "calibration": "",
 }
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 @pytest.fixture(scope="module")
@@ -186,30 +185,6 @@ def test_identity_goes_on_without_camera_info_until_a_latched_one_is_found(
             camera_info(street.camera)
         )
         robot.wait(lambda: robot.show(pixels).has_base_pose)
-
-
-def test_the_mounting_comes_from_tf_at_the_images_time(robot, shot, pixels):
-    tf = pytest.importorskip("tf2_msgs.msg", reason="tf2_msgs is not installed")
-
-    def link(parent, child, pose, stamp_ns=0):
-        message = TransformStamped(header=header(stamp_ns, parent), child_frame_id=child)
-        p, q = message.transform.translation, message.transform.rotation
-        p.x, p.y, p.z, q.x, q.y, q.z, q.w = *pose.translation.tolist(), *pose.quaternion.tolist()
-        return tf.TFMessage(transforms=[message])
-
-    set_parameters(robot, camera_mounting=[])
-    static = robot.publisher(tf.TFMessage, "/tf_static", LATCHED)
-    static.publish(link("head", "panning_camera", BASE_FROM_CAMERA))
-    now = time.time_ns()
-    for sign in (-1, 1):
-        pan = Transform.from_rotation_vector((0, 0, 0.3 * sign))
-        robot.publisher(tf.TFMessage, "/tf").publish(
-            link("base_footprint", "head", pan, now + sign * 10**8)
-        )
-    result = robot.show(image_message(pixels, now, "panning_camera"))
-    assert_near(result.base_pose.pose, shot.map_from_base)
-    result = robot.show(image_message(pixels, now + 10**9, "panning_camera"))
-    assert not result.has_base_pose and "'head'" in result.pose_reason
 
 
 def test_a_goal_seeds_once_in_a_form_that_amcl_accepts(robot, shot, pixels):

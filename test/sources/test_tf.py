@@ -88,3 +88,26 @@ def test_void_transforms_are_ignored_and_a_cycle_ends():
     tree.add(tf(0, "a", "b", at(1)), static=True)
     tree.add(tf(0, "b", "a", at(1)), static=True)
     assert tree.ancestors("a") == ["a", "b"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_odometry_gives_the_motion_in_the_bases_frame_whatever_the_localiser_does(seed):
+    rng, tree = np.random.default_rng(seed), TransformTree()
+    start, motion, footprint = (random_pose(rng) for _ in range(3))
+    tree.add(tf(0, "link", "base", footprint), static=True)
+    for time_ns, pose in (S, start), (2 * S, start @ motion):
+        tree.add(tf(time_ns, "odom", "link", pose @ footprint.inverse()))
+        if seed % 2:
+            tree.add(tf(time_ns + S, "map", "odom", random_pose(rng)))
+    found, end_ns = tree.odometry("base", "map", S, 9 * S)
+    assert end_ns == 2 * S and max(found.distance_to(motion)) < 1e-5
+    assert tree.odometry("base", "map", S, S + 5)[1] == S + 5
+
+
+@pytest.mark.parametrize(("parent", "since_ns"), [("map", S), ("odom", 0), ("odom", 3 * S)])
+def test_there_is_no_odometry_straight_from_the_map_or_outside_its_time(parent, since_ns):
+    tree = TransformTree()
+    for second in (1, 2):
+        tree.add(tf(second * S, parent, "base", at(second)))
+    with pytest.raises(TransformError):
+        tree.odometry("base", "map", since_ns, 9 * S)
