@@ -16,6 +16,7 @@ from sensor_msgs.msg import CameraInfo
 from std_srvs.srv import Trigger
 
 from buildrec_ros.errors import BuildrecError
+from buildrec_ros.evaluation.text import counted
 from buildrec_ros.msg import RecognizedBuilding
 from buildrec_ros.recognition.belief import Belief, BeliefFilter
 from buildrec_ros.recognition.result import Recognition, Status
@@ -155,7 +156,8 @@ class RecognizerNode(SturdyLifecycleNode):
     def _describe(self, pipeline: Pipeline) -> str:
         database = pipeline.database
         return (
-            f"loaded {len(database.landmarks)} landmarks in {len(database.views)} views "
+            f"loaded {counted(len(database.landmarks), 'landmark')} "
+            f"in {counted(len(database.views), 'view')} "
             f"from {database.path} (method {database.method})"
         )
 

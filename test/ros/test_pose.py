@@ -28,6 +28,7 @@ from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import CameraInfo, RegionOfInterest
 from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
 
 from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, drive
 from buildrec_ros.geometry.transform import Transform
@@ -94,6 +95,14 @@ def test_the_base_of_a_mounted_camera_is_published_in_the_map(robot, shot, pixel
     (pose,) = robot.wait(lambda: [p for p in poses if p.header.stamp == result.header.stamp])
     assert (pose.header.frame_id, pose.pose) == ("map", result.base_pose)
     assert np.linalg.eigvalsh(pose.pose.covariance.reshape(6, 6)).min() > 0
+
+
+def test_the_base_is_marked_for_listeners(robot, shot, pixels):
+    arrays = robot.listen(MarkerArray, "recognizer/markers")
+    robot.wait(lambda: arrays)
+    robot.show(pixels)
+    (base,) = robot.wait(lambda: [m for each in arrays for m in each.markers if m.ns == "base"])
+    assert_near(base.pose, shot.map_from_base)
 
 
 def test_a_body_frame_given_for_the_optical_one_is_refused(robot, pixels):
