@@ -14,6 +14,7 @@ from buildrec_ros.database.container import Column
 from buildrec_ros.features.keypoints import LEVEL_STEP
 from buildrec_ros.features.local import VIEW_FEATURES, LocalFeatures
 from buildrec_ros.features.vectors import restored
+from buildrec_ros.recognition.parallel import map_in_order
 from buildrec_ros.threads import by_halves
 
 MAX_ENTRIES = 8_000_000  # past this, only the stronger features of each view are indexed
@@ -32,14 +33,17 @@ SHIFT_BIN_PX, SHIFT_BINS, ZOOM_BINS = 36, 16, 9
 
 
 def build_word_index(features: Column[Arrays]) -> Arrays:
-    """Index the views' `LocalFeatures`. It reads them twice, and holds one view's at a time."""
+    """Index the views' `LocalFeatures`. It reads them twice, and holds a few views' at a time."""
     per_view = int(np.clip(MAX_ENTRIES // len(features), MIN_PER_VIEW, VIEW_FEATURES))
     index = _train(features, len(features) * per_view)
     word_count = index["centroids"].shape[1] ** 2
     words = np.full((per_view, len(features)), word_count, np.int32)
-    for view, arrays in enumerate(features):
-        descriptors = restored(arrays["descriptors"][:per_view])
+
+    def assign(view: int) -> None:
+        descriptors = restored(features[view]["descriptors"][:per_view])
         words[: len(descriptors), view] = _nearest_words(descriptors, index["centroids"], 1)[:, 0]
+
+    list(map_in_order(assign, range(len(features))))
     starts = np.r_[0, np.bincount(words.ravel(), minlength=word_count + 1).cumsum()[:-1]]
     # Within a word the strongest features come first, since a search may not read all of it.
     slots = np.empty(words.shape, np.int32)
@@ -47,13 +51,16 @@ def build_word_index(features: Column[Arrays]) -> Arrays:
     size = starts[-1] + -starts[-1] % BLOCK
     signatures = np.zeros((size, BITS // 64), np.uint64)
     views, places = np.zeros(size, np.int32), np.zeros((size, 3), np.int8)
-    for view, arrays in enumerate(features):
-        local = LocalFeatures.from_arrays(arrays)
+
+    def enter(view: int) -> None:
+        local = LocalFeatures.from_arrays(features[view])
         xy = local.upright_xy[:per_view] / PLACE_QUANTUM_PX
         rows = slots[: len(xy), view]
         views[rows] = view
         signatures[rows] = _signatures(local.descriptors[:per_view], index["planes"])
         places[rows] = np.c_[xy.real, xy.imag, local.levels[:per_view]].round().clip(-127, 127)
+
+    list(map_in_order(enter, range(len(features))))
     blocks = signatures.reshape(-1, BITS // 64 * BLOCK)
     return index | {"starts": starts, "signatures": blocks, "views": views, "places": places}
 
