@@ -32,6 +32,7 @@ from buildrec_ros.sources.frames import stamp_ns
 MOTIONS = {"Parked": (0, 0), "Driving at 1.5 m/s": (1.5, 0), "Turning at 30°/s": (0, np.pi / 6)}
 TICKS, TICKS_A_SCAN, GOAL_TICK = 60, 3, 10
 CAMERA_DELAY_TICKS = 2
+FOUND_M = 3.0
 CELL_M, MAP_CORNER_M, MAP_HEIGHT_M = 0.1, np.array([-20.0, -30.0]), 50
 BEARINGS, RANGES_M = np.linspace(-np.pi, np.pi, 180, endpoint=False), np.arange(0.5, 30, CELL_M / 2)
 
@@ -53,11 +54,8 @@ def cells_of(xy):
 def map_message(cells):
     message = OccupancyGrid(header=header(frame_id="map"), data=(100 * cells).ravel().tolist())
     info, corner = message.info, message.info.origin.position
-    info.resolution, (info.height, info.width), (corner.x, corner.y) = (
-        CELL_M,
-        cells.shape,
-        MAP_CORNER_M.tolist(),
-    )
+    info.resolution, (info.height, info.width) = CELL_M, cells.shape
+    corner.x, corner.y = MAP_CORNER_M.tolist()
     return message
 
 
@@ -106,7 +104,7 @@ class World:
         robot.wait(robot.action.server_is_ready)
 
     def recover(self, start, light, speed_mps, turn_rad_s):
-        """AMCL's error, in metres and degrees, in its first pose after the seed. None if none."""
+        """AMCL's error, in metres and degrees, in its first pose near the truth, if any."""
         step = Transform.from_rotation_vector(
             (0, 0, turn_rad_s / RATE_HZ), (speed_mps / RATE_HZ, 0, 0)
         )
@@ -135,7 +133,7 @@ class World:
             for belief in self._beliefs
             if stamp_ns(belief.header.stamp) in truth
         )
-        return next((error for error in errors if error[0] < 3), None)
+        return next((error for error in errors if error[0] < FOUND_M), None)
 
 
 def trials(world, street, count, motion):
@@ -159,13 +157,8 @@ def main():
         for name, motion in MOTIONS.items():
             errors = np.reshape([*filter(None, trials(world, street, count, motion))], (-1, 2))
             figures = np.quantile(errors, [0.5, 1], axis=0) if len(errors) else []
-            rows.append(
-                [
-                    name,
-                    f"{len(errors)} of {count}",
-                    *(f"{m:.2f} m, {deg:.1f}°" for m, deg in figures),
-                ]
-            )
+            cells = [f"{metres:.2f} m, {degrees:.1f}°" for metres, degrees in figures]
+            rows.append([name, f"{len(errors)} of {count}", *cells])
     print_table(["The robot is", "Found again", "AMCL's median error", "Its largest"], rows)
 
 

@@ -93,28 +93,32 @@ class Relocalization:
             )
         else:
             request.progress.poses += 1
-            if not request.agreement.add(Fix(time_ns, pose.map_from_camera, pose.covariance)):
+            fix = Fix(time_ns, pose.map_from_camera, pose.covariance)
+            if not request.agreement.add(fix):
                 self._report(request, "waiting for another pose that agrees")
             elif not self._seeds.get_subscription_count():
                 self._report(request, f"nothing subscribes to {self._seeds.topic_name}")
             else:
-                seed = self._seed(pose, time_ns)
+                seed = self._seed(fix, request.agreement)
                 self._seeds.publish(seed)
                 name = answer.result.candidates[0].landmark.id
                 self._finish(success=True, message=f"seeded at {name}", landmark_id=name, pose=seed)
 
-    def _seed(self, pose: Pose, time_ns: int) -> PoseWithCovarianceStamped:
-        """The pose, carried on by any odometry since its frame was taken.
+    def _seed(self, fix: Fix, agreement: Agreement) -> PoseWithCovarianceStamped:
+        """The fix, carried on by the odometry since its frame if a robot could have moved so.
 
         AMCL means to do that itself, but asks TF for the very present, which it rarely has yet.
         """
         parameters, now_ns = self._parameters(), self._node.get_clock().now().nanoseconds
         with suppress(TransformError):
             motion, time_ns = self._tf.current().odometry(
-                parameters.base_frame, parameters.map_frame, time_ns, now_ns
+                parameters.base_frame, parameters.map_frame, fix.stamp_ns, now_ns
             )
-            pose = Pose(*base_pose(pose.map_from_camera, pose.covariance, motion.inverse()))
-        return pose_message(as_seed(pose), parameters.map_frame, time_ns)
+            carried = Fix(time_ns, *base_pose(fix.map_from_base, fix.covariance, motion.inverse()))
+            if agreement.add(carried):
+                fix = carried
+        seed = as_seed(Pose(fix.map_from_base, fix.covariance))
+        return pose_message(seed, parameters.map_frame, fix.stamp_ns)
 
     def _judge(self, goal: Relocalize.Goal) -> GoalResponse:
         if self._enabled and goal.timeout_s >= 0:

@@ -43,7 +43,8 @@ def of_other_robots(bag: Bag, image_topic: str) -> set[str]:
 
     if (ours := robot_of(image_topic)) is None:
         return set()
-    return {t for t in bag.topics if robot_of(t) not in (ours, None, None if t in tf else "/")}
+    others = {topic for topic in bag.topics if robot_of(topic) not in (ours, None)}
+    return {topic for topic in others if topic in tf or robot_of(topic) != "/"}
 
 
 def find_camera(bag: Bag, image_topic: str = "", info_topic: str = "") -> tuple[str, str | None]:

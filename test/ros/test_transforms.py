@@ -63,11 +63,12 @@ def test_a_robot_with_a_tf_of_its_own_ignores_the_global_one(robot, shot):
     assert_near(robot.show(shot.photo.load()).base_pose.pose, shot.map_from_base)
 
 
-def test_a_seed_is_carried_on_by_the_odometry_since_its_frame(robot, shot):
+@pytest.mark.parametrize("jumps", [False, True])
+def test_a_seed_is_carried_on_by_the_odometry_unless_that_jumps(robot, shot, jumps):
     seeds = robot.listen(PoseWithCovarianceStamped, "initialpose")
     deliver(robot, "tf_static", tf_message("base_footprint", "camera_optical", BASE_FROM_CAMERA))
     start = Transform.from_rotation_vector((0, 0, 2), (50, 20, 0))
-    motion = Transform.from_rotation_vector((0, 0, 0.4), (1, 0.3, 0))
+    motion = Transform.from_rotation_vector((0, 0, 0.2), (9 if jumps else 0.3, 0.1, 0))
     taken_ns = time.time_ns() - 3 * TENTH_NS
     for pose, time_ns in (start, taken_ns), (start @ motion, taken_ns + 2 * TENTH_NS):
         deliver(robot, "tf", tf_message("odom", "base_footprint", pose, time_ns))
@@ -75,5 +76,5 @@ def test_a_seed_is_carried_on_by_the_odometry_since_its_frame(robot, shot):
     for time_ns in (taken_ns - TENTH_NS, taken_ns):
         robot.show(image_message(shot.photo.load(), time_ns))
     (seed,) = robot.wait(lambda: seeds)
-    assert stamp_ns(seed.header.stamp) == taken_ns + 2 * TENTH_NS
-    assert_near(seed.pose.pose, shot.map_from_base @ motion)
+    assert stamp_ns(seed.header.stamp) == (taken_ns if jumps else taken_ns + 2 * TENTH_NS)
+    assert_near(seed.pose.pose, shot.map_from_base if jumps else shot.map_from_base @ motion)
