@@ -24,9 +24,9 @@ from tf2_msgs.msg import TFMessage
 from benchmarks import live_node
 from benchmarks.datasets import print_table
 from benchmarks.live_node import LATCHED, RATE_HZ, header, image_message, tf_message
-from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, Light, Street, demo_database, kidnap
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.ros.demo_robot import to_transform
+from buildrec_ros.simulation import BASE_FROM_CAMERA, Light, Street, demo_database, kidnap
 from buildrec_ros.sources.frames import stamp_ns
 
 MOTIONS = {"Parked": (0, 0), "Driving at 1.5 m/s": (1.5, 0), "Turning at 30°/s": (0, np.pi / 6)}

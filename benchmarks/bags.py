@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 import cv2
 import psutil
 
-from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, OVERCAST, Street, drive
-from buildrec_ros.recognition.building import build_database
-from buildrec_ros.sources.drive_writer import write_drive
+from buildrec_ros.mapping.editing import build_database
+from buildrec_ros.outputs.drive_writer import write_drive
+from buildrec_ros.simulation import BASE_FROM_CAMERA, OVERCAST, Street, drive
 
 DISTINCT_FRAMES = 50
 PERIOD_NS = 33_333_333

@@ -16,8 +16,8 @@ import cv2
 
 from benchmarks.datasets import print_table
 from buildrec_ros.database.facts import Photo
-from buildrec_ros.evaluation.street import OVERCAST, Street
-from buildrec_ros.sources.drive_writer import write_drive
+from buildrec_ros.outputs.drive_writer import write_drive
+from buildrec_ros.simulation import OVERCAST, Street
 from buildrec_ros.sources.manifests import INTRINSICS, POSE
 from buildrec_ros.sources.photos import read_photo
 

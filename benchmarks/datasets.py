@@ -20,7 +20,7 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.recognition.building import build_database
+from buildrec_ros.mapping.editing import build_database
 from buildrec_ros.recognition.methods import DEFAULT_METHOD
 
 DATA = Path(os.environ.get("BUILDREC_DATA", Path(__file__).parents[2] / "shared" / "data"))

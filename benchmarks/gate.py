@@ -12,13 +12,21 @@ from benchmarks.datasets import FOLDS, folds_by_building, percent, print_table
 from buildrec_ros.arrays import Array
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.features.image import resize
-from buildrec_ros.features.lines import WORKING_SIDE_PX, detect_segments
-from buildrec_ros.features.scene import PAPER_FEATURES, scene_features
-from buildrec_ros.recognition.classifier_training import TRAINERS, held_out, train, variant_features
-from buildrec_ros.recognition.classifiers import load_classifier, probabilities, save_classifier
-from buildrec_ros.recognition.gate import SHIPPED_MODEL, THRESHOLD, building_probability
-from buildrec_ros.recognition.parallel import map_in_order
-from buildrec_ros.threads import limit_threads
+from buildrec_ros.features.papers.lines import WORKING_SIDE_PX, detect_segments
+from buildrec_ros.features.papers.scene import PAPER_FEATURES, scene_features
+from buildrec_ros.recognition.papers.classifier_training import (
+    TRAINERS,
+    held_out,
+    train,
+    variant_features,
+)
+from buildrec_ros.recognition.papers.classifiers import (
+    load_classifier,
+    probabilities,
+    save_classifier,
+)
+from buildrec_ros.recognition.papers.gate import SHIPPED_MODEL, THRESHOLD, building_probability
+from buildrec_ros.threads import limit_threads, map_in_order
 
 SHARES = (0.25, 0.5, 1.0)
 WALKS = ("day_right", "day_left", "night_right")

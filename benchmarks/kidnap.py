@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.datasets import print_table
-from buildrec_ros.evaluation.street import Street, demo_database, kidnap
-from buildrec_ros.evaluation.street.drive import START_NS
-from buildrec_ros.evaluation.street.story import Recovery
 from buildrec_ros.ros.demo_robot import robot_with_node
+from buildrec_ros.simulation import Street, demo_database, kidnap
+from buildrec_ros.simulation.drive import START_NS
+from buildrec_ros.simulation.story import Recovery
 
 FRAMES = 4
 INTERVAL_NS = 10**9

@@ -81,7 +81,7 @@ def main() -> None:
     PROCESSES.set_forkserver_preload(
         [
             "buildrec_ros.cli.add",
-            "buildrec_ros.recognition.methods.hierarchical",
+            "buildrec_ros.recognition.hierarchical",
             "benchmarks.datasets",
         ]
     )

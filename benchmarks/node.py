@@ -26,11 +26,11 @@ from visualization_msgs.msg import MarkerArray
 from benchmarks import live_node
 from benchmarks.datasets import print_table
 from benchmarks.live_node import camera_info, header, image_message, running_node
-from buildrec_ros.evaluation.street import Street
 from buildrec_ros.geometry.camera import Camera
-from buildrec_ros.recognition.building import build_database
-from buildrec_ros.recognition.recognizer import Recognizer
+from buildrec_ros.mapping.editing import build_database
+from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.ros.demo_robot import MOUNTING
+from buildrec_ros.simulation import Street
 from buildrec_ros.sources.frames import decode_frame, stamp_ns
 from buildrec_ros.threads import limit_threads
 

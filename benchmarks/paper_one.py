@@ -14,13 +14,13 @@ from benchmarks.datasets import city_queries, city_references, percent, print_ta
 from buildrec_ros.arrays import Array, Arrays
 from buildrec_ros.database.container import Column
 from buildrec_ros.database.facts import Photo
-from buildrec_ros.features.colour import HISTOGRAMS
+from buildrec_ros.features.papers.colour import HISTOGRAMS
 from buildrec_ros.recognition.method import Hypothesis, Model
-from buildrec_ros.recognition.methods.paper import Options, Paper, PaperRanker
-from buildrec_ros.recognition.methods.paper_matching import Alpha, match, unit
-from buildrec_ros.recognition.methods.paper_shortlist import landmark_distances
-from buildrec_ros.recognition.parallel import map_in_order
+from buildrec_ros.recognition.papers.paper import Options, Paper, PaperRanker
+from buildrec_ros.recognition.papers.paper_matching import Alpha, match, unit
+from buildrec_ros.recognition.papers.paper_shortlist import landmark_distances
 from buildrec_ros.recognition.stopwatch import Stopwatch
+from buildrec_ros.threads import map_in_order
 
 ALPHA_FILE = Path(buildrec_ros.__file__).parent / "data" / "paper_alpha.json"
 MODELS_PER_IMAGE = 20

@@ -15,11 +15,11 @@ from benchmarks.datasets import DATA, database_of, percent, pose_photos, print_t
 from benchmarks.peers import run_peer
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
-from buildrec_ros.evaluation.street import Light, Street
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.recognition.localizer import Localizer
-from buildrec_ros.recognition.recognizer import Recognizer
-from buildrec_ros.recognition.result import Candidate, Pose
+from buildrec_ros.localization.pose import PoseEstimator
+from buildrec_ros.localization.result import Candidate, Pose
+from buildrec_ros.recognizer import Recognizer
+from buildrec_ros.simulation import Light, Street
 
 CHI2_95 = 7.815  # of three degrees of freedom
 HEADER = (
@@ -36,7 +36,7 @@ Locate = Callable[[Photo], Pose | None]
 
 def told_the_landmark(database: Database) -> Locate:
     """The pose stage alone, started from the nearest view of the right landmark."""
-    localizer, views = Localizer(database), list(database.views)
+    localizer, views = PoseEstimator(database), list(database.views)
 
     def locate(photo: Photo) -> Pose | None:
         own = [i for i, view in enumerate(views) if view.landmark == photo.landmark]

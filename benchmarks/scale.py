@@ -20,8 +20,8 @@ from benchmarks.live_node import as_a_camera_driver, running_node
 from buildrec_ros import Database, Recognizer, Source, build_database, evaluate
 from buildrec_ros.database import codec
 from buildrec_ros.database.atomic import replacing
-from buildrec_ros.evaluation.street import distractors
-from buildrec_ros.recognition.writer import DatabaseWriter, Entry
+from buildrec_ros.mapping.writer import DatabaseWriter, Entry
+from buildrec_ros.simulation import distractors
 
 RENDERED = 10_000
 

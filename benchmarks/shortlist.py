@@ -4,8 +4,8 @@ import numpy as np
 
 from benchmarks.datasets import city_queries, city_references, percent, print_table
 from buildrec_ros.database.container import Column
-from buildrec_ros.features.colour import chi_squared, indexing_vector
 from buildrec_ros.features.local import frame_features
+from buildrec_ros.features.papers.colour import chi_squared, indexing_vector
 from buildrec_ros.recognition.cascade import describe_view
 from buildrec_ros.recognition.words import WordIndex, build_word_index
 

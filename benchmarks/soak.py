@@ -29,9 +29,9 @@ from sensor_msgs.msg import CameraInfo, Image
 from benchmarks import live_node
 from benchmarks.datasets import print_table
 from benchmarks.live_node import camera_info, header, image_message, running_node
-from buildrec_ros.evaluation.street import Street, drive
-from buildrec_ros.recognition.building import build_database
+from buildrec_ros.mapping.editing import build_database
 from buildrec_ros.ros.demo_robot import MOUNTING
+from buildrec_ros.simulation import Street, drive
 from buildrec_ros.sources.frames import stamp_ns
 
 PARTS, WARM_UP_PARTS = 10, 2

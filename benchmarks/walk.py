@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks.datasets import database_of, percent, print_table, walk_photos
 from buildrec_ros.arrays import Image
-from buildrec_ros.recognition.belief import BeliefFilter
-from buildrec_ros.recognition.recognizer import Recognizer
-from buildrec_ros.recognition.result import Recognition
+from buildrec_ros.localization.result import Recognition
+from buildrec_ros.recognizer import Recognizer
+from buildrec_ros.tracking.belief import BeliefFilter
 
 TOLERANCE_FRAMES = 3
 JUMPS = 100

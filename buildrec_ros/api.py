@@ -6,18 +6,19 @@ from buildrec_ros.errors import BuildrecError
 from buildrec_ros.evaluation.run import evaluate
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.recognition.building import (
+from buildrec_ros.localization.result import Recognition, Status
+from buildrec_ros.localization.settings import Settings
+from buildrec_ros.mapping.editing import (
     add_views,
     build_database,
     remove_landmarks,
     upgrade_database,
 )
-from buildrec_ros.recognition.recognizer import Recognizer
-from buildrec_ros.recognition.result import Recognition, Status
-from buildrec_ros.recognition.settings import Settings
+from buildrec_ros.mapping.references import open_references
+from buildrec_ros.recognizer import Recognizer
+from buildrec_ros.sources.bag.options import BagOptions
 from buildrec_ros.sources.calibration import read_calibration
-from buildrec_ros.sources.drive_options import BagOptions
-from buildrec_ros.sources.opening import SourceOptions, open_queries, open_references
+from buildrec_ros.sources.opening import SourceOptions, open_queries
 from buildrec_ros.sources.photos import open_photo
 
 __all__ = [

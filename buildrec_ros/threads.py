@@ -1,8 +1,9 @@
-"""How many cores the work may take, and sharing a frame's work between them."""
+"""How many cores the work may take, and sharing it between them."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ContextDecorator, ExitStack
 from functools import cache, partial
 from threading import Lock
@@ -14,6 +15,7 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from buildrec_ros.arrays import Array
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 _helping = Lock()
 
@@ -65,6 +67,21 @@ def by_halves(function: Callable[..., Array], *arrays: Array) -> Array:
     """Apply a function that treats each row by itself to both halves of the arrays at once."""
     halves = zip(*(np.array_split(array, 2) for array in arrays), strict=True)
     return np.concatenate(side_by_side([partial(function, *half) for half in halves]))
+
+
+def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, on one thread for each usable core, holding only a few items at a time."""
+    workers = len(os.sched_getaffinity(0))
+    pending: deque[Future[Result]] = deque()
+    with threadpool_limits(1), ExitStack() as stack:
+        pool = ThreadPoolExecutor(workers)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 @cache

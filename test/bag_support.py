@@ -7,18 +7,18 @@ import numpy as np
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.sources.bag import TF_MESSAGE
-from buildrec_ros.sources.bag_topics import CAMERA_INFO, IMAGE
-from buildrec_ros.sources.bag_writer import BagWriter, header_fields
-from buildrec_ros.sources.drive_labels import NOT_LABELLED
-from buildrec_ros.sources.drive_writer import (
+from buildrec_ros.outputs.bag_writer import BagWriter, header_fields
+from buildrec_ros.outputs.drive_writer import (
     LOOKING_AHEAD,
     image_fields,
     info_fields,
     pose_fields,
     transform_fields,
 )
-from buildrec_ros.sources.tum import seconds
+from buildrec_ros.sources.bag.labels import NOT_LABELLED
+from buildrec_ros.sources.bag.reader import TF_MESSAGE
+from buildrec_ros.sources.bag.topics import CAMERA_INFO, IMAGE
+from buildrec_ros.sources.frames import seconds
 
 S = 10**9
 START = 1_700_000_000 * S

@@ -5,8 +5,8 @@ import csv
 import cv2
 import pytest
 
-from buildrec_ros.evaluation.street import OVERCAST, Street
-from buildrec_ros.recognition.building import build_database
+from buildrec_ros.mapping.editing import build_database
+from buildrec_ros.simulation import OVERCAST, Street
 
 
 @pytest.fixture(scope="session")

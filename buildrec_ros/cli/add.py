@@ -6,9 +6,9 @@ from pathlib import Path
 from buildrec_ros.cli import inputs
 from buildrec_ros.cli.build import report
 from buildrec_ros.database.database import Database
-from buildrec_ros.evaluation.text import counted
-from buildrec_ros.recognition.building import add_views
-from buildrec_ros.sources.opening import open_references
+from buildrec_ros.mapping.editing import add_views
+from buildrec_ros.mapping.references import open_references
+from buildrec_ros.wording import counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from buildrec_ros.errors import InputError
-from buildrec_ros.sources.bag_files import is_bag
-from buildrec_ros.sources.drive_options import NO_POSES, TF_POSES, BagOptions
+from buildrec_ros.sources.bag.files import is_bag
+from buildrec_ros.sources.bag.options import NO_POSES, TF_POSES, BagOptions
 
 
 def add_bag_arguments(parser: ArgumentParser, use: Literal["frames", "queries", "mapping"]) -> None:

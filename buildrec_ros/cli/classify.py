@@ -11,10 +11,10 @@ from buildrec_ros.arrays import Array
 from buildrec_ros.cli import inputs
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import ImageError, InputError
-from buildrec_ros.evaluation.text import printable
-from buildrec_ros.recognition.classifiers import load_classifier, save_classifier
-from buildrec_ros.recognition.gate import building_probability
-from buildrec_ros.recognition.parallel import map_in_order
+from buildrec_ros.recognition.papers.classifiers import load_classifier, save_classifier
+from buildrec_ros.recognition.papers.gate import building_probability
+from buildrec_ros.threads import map_in_order
+from buildrec_ros.wording import printable
 
 CLASSES = ("building", "other")
 FOLDS = 5
@@ -63,7 +63,10 @@ def _classify(args: Namespace) -> int:
 
 
 def _train(args: Namespace) -> int:
-    from buildrec_ros.recognition.classifier_training import held_out, train  # slow to import
+    from buildrec_ros.recognition.papers.classifier_training import (  # slow to import
+        held_out,
+        train,
+    )
 
     if args.train.suffix != ".npz" or not args.train.parent.is_dir():
         raise InputError(f"--train needs a .npz name in a folder that exists, not {args.train}")
@@ -82,7 +85,7 @@ def _train(args: Namespace) -> int:
 
 def _training_set(args: Namespace) -> tuple[Array, Array, int]:
     """The readable photographs' features and classes, and the number of the others."""
-    from buildrec_ros.recognition.classifier_training import variant_features
+    from buildrec_ros.recognition.papers.classifier_training import variant_features
 
     def describe(photo: Photo) -> tuple[Array, bool] | ImageError:
         label = (photo.landmark or "").lower()

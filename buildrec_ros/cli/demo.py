@@ -7,11 +7,11 @@ from pathlib import Path
 from statistics import median
 
 from buildrec_ros.errors import InputError
-from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, Street, demo_database
-from buildrec_ros.evaluation.street.story import Answer, route
-from buildrec_ros.evaluation.text import counted
+from buildrec_ros.outputs.drive_writer import write_drive
 from buildrec_ros.ros.installation import require_ros
-from buildrec_ros.sources.drive_writer import write_drive
+from buildrec_ros.simulation import BASE_FROM_CAMERA, Street, demo_database
+from buildrec_ros.simulation.story import Answer, route
+from buildrec_ros.wording import counted
 
 PICTURE_TYPES = (".jpg", ".jpeg", ".png", ".svg", ".pdf")
 
@@ -31,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     _check_picture_path(args.output)
     require_ros()
-    from buildrec_ros.evaluation.street.picture import save_picture
     from buildrec_ros.ros.demo_robot import robot_with_node
+    from buildrec_ros.simulation.picture import save_picture
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the node is stopped too
     street = Street()

@@ -12,9 +12,9 @@ from buildrec_ros.evaluation.gallery import Gallery
 from buildrec_ros.evaluation.recovery import MAX_SPEED_MPS
 from buildrec_ros.evaluation.run import Evaluation, evaluate
 from buildrec_ros.evaluation.summary import sections, verdict
-from buildrec_ros.evaluation.text import printable, table
 from buildrec_ros.evaluation.trials import Tolerance, Trial
-from buildrec_ros.recognition.result import Recognition, Status
+from buildrec_ros.localization.result import Recognition, Status
+from buildrec_ros.wording import printable, table
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -12,9 +12,9 @@ from tqdm import tqdm
 
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import MapFrame
-from buildrec_ros.evaluation.text import counted, table
 from buildrec_ros.evaluation.weaknesses import Weakness, find_weaknesses, sample_views
-from buildrec_ros.recognition.writer import is_current
+from buildrec_ros.mapping.writer import is_current
+from buildrec_ros.wording import counted, table
 
 MAX_VIEWS = 500
 MAX_LISTED = 20

@@ -10,8 +10,8 @@ from tqdm import tqdm
 from buildrec_ros.cli.bag_options import add_bag_arguments, bag_options
 from buildrec_ros.database.facts import Source
 from buildrec_ros.errors import InputError
-from buildrec_ros.recognition.recognizer import Recognizer
-from buildrec_ros.recognition.settings import Settings
+from buildrec_ros.localization.settings import Settings
+from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.sources.calibration import read_calibration
 from buildrec_ros.sources.opening import SourceOptions, decoded_ahead, open_frames, open_queries
 from buildrec_ros.threads import limit_threads

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
-from buildrec_ros.recognition.recognizer import Recognizer
-from buildrec_ros.recognition.result import Recognition
-from buildrec_ros.sources.tum import create_tum, tum_line
+from buildrec_ros.localization.result import Recognition
+from buildrec_ros.outputs.tum import create_tum, tum_line
+from buildrec_ros.recognizer import Recognizer
 
 
 def add_output_arguments(parser: ArgumentParser) -> None:
@@ -38,8 +38,8 @@ def result_outputs(
         truth = truth_path and stack.enter_context(create_tum(truth_path))
         recorder = None
         if args.output_bag:
-            from buildrec_ros.sources.bag_results import ResultRecorder
-            from buildrec_ros.sources.bag_writer import BagWriter
+            from buildrec_ros.outputs.bag_results import ResultRecorder
+            from buildrec_ros.outputs.bag_writer import BagWriter
 
             bag = stack.enter_context(BagWriter(args.output_bag))
             frame_id = recognizer.database.map_frame.frame_id

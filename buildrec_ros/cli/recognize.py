@@ -13,8 +13,8 @@ from buildrec_ros.cli.outputs import add_output_arguments, result_outputs
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
-from buildrec_ros.evaluation.text import printable
-from buildrec_ros.recognition.result import Recognition, Status
+from buildrec_ros.localization.result import Recognition, Status
+from buildrec_ros.wording import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -79,7 +79,7 @@ def _as_text(photo: Photo, result: Recognition) -> str:
 def _explain(
     folder: Path, number: int, photo: Photo, result: Recognition, database: Database
 ) -> None:
-    from buildrec_ros.evaluation.explain import explain
+    from buildrec_ros.outputs.explain import explain
 
     picture = explain(photo.load(), result, database)
     stem = re.sub(r"[^\w.-]+", "_", Path(photo.name).stem)[-50:]

@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from buildrec_ros.cli.build import report
-from buildrec_ros.evaluation.text import counted
-from buildrec_ros.recognition.building import remove_landmarks
+from buildrec_ros.mapping.editing import remove_landmarks
 from buildrec_ros.sources.folders import clean_name
+from buildrec_ros.wording import counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 import argparse
 
 from buildrec_ros.errors import InputError
-from buildrec_ros.evaluation.text import counted
 from buildrec_ros.ros.installation import require_ros
-from buildrec_ros.sources.bag import Bag
+from buildrec_ros.sources.bag.reader import Bag
+from buildrec_ros.wording import counted
 
 RATES = (0.001, 1000)
 

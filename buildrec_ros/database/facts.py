@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from buildrec_ros.arrays import Image
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
@@ -56,6 +58,13 @@ class View:
     size: tuple[int, int]
     camera: Camera | None = None
     map_from_camera: Transform | None = None
+
+    @property
+    def map_from_lens(self) -> Transform | None:
+        """The pose from which a calibrated view's rays start."""
+        if not (self.camera and self.map_from_camera):
+            return None
+        return self.map_from_camera @ Transform(np.eye(3), np.array(self.camera.lens_offset))
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Metrics, reports and the rendered street."""
+"""Metrics and the report."""

@@ -11,7 +11,7 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.evaluation.trials import Outcome, Trial
 from buildrec_ros.features.image import shrink
-from buildrec_ros.recognition.result import Recognition
+from buildrec_ros.localization.result import Recognition
 
 FAILURES = (
     Outcome.WRONG_LANDMARK,

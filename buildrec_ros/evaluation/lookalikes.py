@@ -10,7 +10,7 @@ import numpy as np
 
 from buildrec_ros.arrays import Array, Image
 from buildrec_ros.features.sift import sift
-from buildrec_ros.recognition.parallel import map_in_order
+from buildrec_ros.threads import map_in_order
 
 FEATURES = 300
 BITS = 128

@@ -9,7 +9,7 @@ import numpy as np
 from buildrec_ros.arrays import Array
 from buildrec_ros.evaluation.recovery import Verdict, judged_seconds, longest_gap_s, recovery_delays
 from buildrec_ros.evaluation.trials import Outcome, Trial
-from buildrec_ros.recognition.result import Status
+from buildrec_ros.localization.result import Status
 
 THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
 CALIBRATION_BINS = 10

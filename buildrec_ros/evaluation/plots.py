@@ -13,8 +13,8 @@ from matplotlib.ticker import PercentFormatter
 
 from buildrec_ros.database.database import Database
 from buildrec_ros.evaluation.metrics import Metrics
-from buildrec_ros.evaluation.text import printable
 from buildrec_ros.evaluation.trials import Outcome, Trial
+from buildrec_ros.wording import printable
 
 BLUE, GREEN, AMBER, RED, GREY = "#2563eb", "#15803d", "#d97706", "#dc2626", "#94a3b8"
 OUTCOMES = {  # in the order of drawing, so that the worst lies on top

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.evaluation.trials import Trial
-from buildrec_ros.recognition.agreement import Agreement, Fix
-from buildrec_ros.recognition.belief import BeliefFilter
-from buildrec_ros.recognition.result import Recognition, Status
+from buildrec_ros.localization.result import Recognition, Status
+from buildrec_ros.tracking.agreement import Agreement, Fix
+from buildrec_ros.tracking.belief import BeliefFilter
 
 MAX_SPEED_MPS = 2.0  # the node's default
 PAUSE_S = 60.0

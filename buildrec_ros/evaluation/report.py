@@ -12,8 +12,8 @@ from buildrec_ros.evaluation import plots
 from buildrec_ros.evaluation.gallery import Gallery
 from buildrec_ros.evaluation.run import Evaluation
 from buildrec_ros.evaluation.summary import sections, verdict
-from buildrec_ros.evaluation.text import counted, percent, printable
 from buildrec_ros.evaluation.trials import Outcome, Trial
+from buildrec_ros.wording import counted, percent, printable
 
 
 def render_report(evaluation: Evaluation, gallery: Gallery, database: Database, title: str) -> str:

@@ -9,10 +9,10 @@ from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.metrics import Metrics, measure
 from buildrec_ros.evaluation.recovery import MAX_SPEED_MPS, Follower
-from buildrec_ros.evaluation.text import counted
 from buildrec_ros.evaluation.trials import Judge, Tolerance, Trial
-from buildrec_ros.recognition.recognizer import Recognizer
-from buildrec_ros.recognition.result import Recognition, Status
+from buildrec_ros.localization.localizer import Localizer
+from buildrec_ros.localization.result import Recognition, Status
+from buildrec_ros.wording import counted
 
 Observer = Callable[[Photo, Recognition, Trial], object]
 EXAMPLES = 3
@@ -34,7 +34,7 @@ class Evaluation:
 
 
 def evaluate(
-    recognizer: Recognizer,
+    recognizer: Localizer,
     queries: Source,
     observers: Sequence[Observer] = (),
     tolerance: Tolerance = DEFAULT_TOLERANCE,

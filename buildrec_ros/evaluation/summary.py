@@ -11,8 +11,8 @@ from buildrec_ros.evaluation.metrics import (
     Spread,
 )
 from buildrec_ros.evaluation.run import Evaluation
-from buildrec_ros.evaluation.text import counted, percent
 from buildrec_ros.evaluation.trials import Outcome, Tolerance
+from buildrec_ros.wording import counted, percent
 
 RECOVERY_BY = {"frame": "single frames", "belief": "belief", "seed": "poses that agree"}
 

@@ -12,7 +12,7 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.recognition.result import Pose, Recognition, Status
+from buildrec_ros.localization.result import Pose, Recognition, Status
 
 NEAR_VIEW_DEG = 45.0
 CHI2_95_3D = 7.8147

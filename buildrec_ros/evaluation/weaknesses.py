@@ -12,7 +12,7 @@ from buildrec_ros.arrays import Array, Image
 from buildrec_ros.database.database import Database
 from buildrec_ros.evaluation.lookalikes import Sketch, find_lookalikes, sketch
 from buildrec_ros.features.image import resize, to_grey
-from buildrec_ros.recognition.parallel import map_in_order
+from buildrec_ros.threads import map_in_order
 
 SIDE_PX = 320
 VIEWS_PER_LANDMARK = 4

@@ -1,1 +1,1 @@
-"""What is measured in one image: lines, colour, keypoints and embeddings."""
+"""What is measured in one image: keypoints, descriptors and embeddings."""

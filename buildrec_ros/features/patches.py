@@ -61,7 +61,7 @@ def gradient_histograms(sheet: Array, xy: Array, roll: float) -> Array:
 
 
 def describe(histograms: Array) -> Array:
-    """Unit vectors of 64 that change little with light and slant. See benchmarks/fit_descriptor."""
+    """Unit vectors of 64 that change little with the view. See benchmarks/fit/descriptor."""
     weights = shipped_weights("descriptor")
     hidden = histograms @ weights["to_hidden"]
     np.maximum(hidden, weights["floor"], out=hidden)

@@ -1,1 +1,1 @@
-"""Cameras, transforms, verification and pose."""
+"""Cameras, transforms, triangulation, resection and covariance."""

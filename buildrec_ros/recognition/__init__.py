@@ -1,1 +1,1 @@
-"""From photographs to a database, and from a frame to an answer."""
+"""Which view and landmark a frame shows."""

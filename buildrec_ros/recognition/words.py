@@ -14,8 +14,7 @@ from buildrec_ros.database.container import Column
 from buildrec_ros.features.keypoints import LEVEL_STEP
 from buildrec_ros.features.local import VIEW_FEATURES, LocalFeatures
 from buildrec_ros.features.vectors import restored
-from buildrec_ros.recognition.parallel import map_in_order
-from buildrec_ros.threads import by_halves
+from buildrec_ros.threads import by_halves, map_in_order
 
 MAX_ENTRIES = 8_000_000  # past this, only the stronger features of each view are indexed
 MIN_PER_VIEW = 300

@@ -11,10 +11,10 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from buildrec_ros.recognition.timeline import MAX_LATENESS_NS
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.ros.subscriptions import Follower, Gate, take_waiting
 from buildrec_ros.sources.frames import stamp_ns
+from buildrec_ros.tracking.timeline import MAX_LATENESS_NS
 
 SUFFIX = "/compressed"
 

@@ -22,13 +22,13 @@ from std_msgs.msg import Header
 
 from buildrec_ros.action import Relocalize
 from buildrec_ros.errors import BuildrecError
-from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, CAMERA, Shot
-from buildrec_ros.evaluation.street.story import Answer, Recovery, Seed
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.msg import RecognizedBuilding
+from buildrec_ros.outputs.drive_writer import CAMERA_FRAME, image_fields, info_fields
 from buildrec_ros.ros.client import Client, connected, to_stamp
 from buildrec_ros.ros.loopback import loopback_environment
-from buildrec_ros.sources.drive_writer import CAMERA_FRAME, image_fields, info_fields
+from buildrec_ros.simulation import BASE_FROM_CAMERA, CAMERA, Shot
+from buildrec_ros.simulation.story import Answer, Recovery, Seed
 from buildrec_ros.sources.frames import stamp_ns
 
 PATIENCE_S = 120.0

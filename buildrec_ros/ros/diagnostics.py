@@ -7,7 +7,7 @@ from collections import Counter, deque
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from buildrec_ros.recognition.result import Status
+from buildrec_ros.localization.result import Status
 from buildrec_ros.ros.camera_input import CameraInput
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.ros.pipeline import Answer

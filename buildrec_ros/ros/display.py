@@ -86,7 +86,7 @@ def _places(database: Database) -> dict[Landmark, Point]:
 
 
 def _debug_image(answer: Answer, database: Database) -> Image:
-    from buildrec_ros.evaluation.explain import explain
+    from buildrec_ros.outputs.explain import explain
 
     image = np.zeros((1, 1), np.uint8) if answer.image is None else answer.image
     picture = explain(image, answer.result, database)

@@ -6,12 +6,12 @@ from typing import TypeVar
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from std_msgs.msg import Header
 
+from buildrec_ros.localization.result import Pose
 from buildrec_ros.msg import Candidate, RecognizedBuilding
-from buildrec_ros.recognition.belief import Belief
-from buildrec_ros.recognition.message_fields import Fields, message_fields, pose_fields
-from buildrec_ros.recognition.result import Pose
+from buildrec_ros.outputs.message_fields import Fields, message_fields, pose_fields
 from buildrec_ros.ros.client import to_stamp
 from buildrec_ros.ros.pipeline import Answer
+from buildrec_ros.tracking.belief import Belief
 
 Message = TypeVar("Message")
 

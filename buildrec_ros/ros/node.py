@@ -16,11 +16,8 @@ from sensor_msgs.msg import CameraInfo
 from std_srvs.srv import Trigger
 
 from buildrec_ros.errors import BuildrecError
-from buildrec_ros.evaluation.text import counted
+from buildrec_ros.localization.result import Recognition, Status
 from buildrec_ros.msg import RecognizedBuilding
-from buildrec_ros.recognition.belief import Belief, BeliefFilter
-from buildrec_ros.recognition.result import Recognition, Status
-from buildrec_ros.recognition.timeline import Order, Timeline
 from buildrec_ros.ros.camera_input import CameraInput
 from buildrec_ros.ros.diagnostics import Diagnostics
 from buildrec_ros.ros.display import Display
@@ -32,6 +29,9 @@ from buildrec_ros.ros.relocalization import Relocalization
 from buildrec_ros.ros.transforms import Transforms
 from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.srv import LoadDatabase, Recognize
+from buildrec_ros.tracking.belief import Belief, BeliefFilter
+from buildrec_ros.tracking.timeline import Order, Timeline
+from buildrec_ros.wording import counted
 
 UPKEEP_PERIOD_S = 0.2
 DIAGNOSTICS_PERIOD_S = 1.0

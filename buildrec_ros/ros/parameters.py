@@ -11,8 +11,8 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from buildrec_ros.errors import InputError
-from buildrec_ros.recognition.base_location import MAX_TILT_DEG
-from buildrec_ros.recognition.settings import Settings
+from buildrec_ros.localization.base import MAX_TILT_DEG
+from buildrec_ros.localization.settings import Settings
 
 TRANSPORTS = ("auto", "raw", "compressed")
 

@@ -15,9 +15,10 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.errors import BuildrecError, DatabaseError, ImageError, InputError
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.recognition.base_location import locate_base
-from buildrec_ros.recognition.recognizer import Recognizer, bad_image
-from buildrec_ros.recognition.result import Location, Recognition, Status
+from buildrec_ros.localization.base import locate_base
+from buildrec_ros.localization.localizer import bad_image
+from buildrec_ros.localization.result import Location, Recognition, Status
+from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.ros.transforms import Transforms
 from buildrec_ros.sources.calibration import read_calibration
@@ -130,7 +131,7 @@ class Pipeline:
 
 def _path_of(database: str) -> Path:
     if database == "demo":
-        from buildrec_ros.evaluation.street import demo_database
+        from buildrec_ros.simulation import demo_database
 
         return demo_database()
     return Path(database).expanduser()

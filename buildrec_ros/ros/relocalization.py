@@ -14,8 +14,7 @@ from rclpy.task import Future
 
 from buildrec_ros.action import Relocalize
 from buildrec_ros.geometry.transform import base_pose
-from buildrec_ros.recognition.agreement import Agreement, Fix
-from buildrec_ros.recognition.result import Pose
+from buildrec_ros.localization.result import Pose
 from buildrec_ros.ros.messages import pose_message
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.ros.pipeline import Answer
@@ -23,6 +22,7 @@ from buildrec_ros.ros.seed import as_seed
 from buildrec_ros.ros.transforms import Transforms
 from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.sources.tf import TransformError
+from buildrec_ros.tracking.agreement import Agreement, Fix
 
 
 @dataclass

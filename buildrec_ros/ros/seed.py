@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from buildrec_ros.recognition.result import Pose
+from buildrec_ros.localization.result import Pose
 
 # AMCL draws its particles from this covariance. They must cover the map's own errors too.
 MIN_SIGMA_M = 0.1

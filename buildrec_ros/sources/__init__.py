@@ -1,1 +1,1 @@
-"""Readers of folders, manifests, COLMAP models and bags."""
+"""Readers of photographs, tables, COLMAP models and bags."""

@@ -10,13 +10,13 @@ import numpy as np
 from buildrec_ros.arrays import Array
 from buildrec_ros.database.facts import Landmark, MapFrame, Photo, Source
 from buildrec_ros.errors import InputError
+from buildrec_ros.geometry.alignment import Alignment, align
 from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.geodesy import Origin, east_north_up
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.sources.alignment import Alignment, align
 from buildrec_ros.sources.colmap_model import read_model
 from buildrec_ros.sources.exif import Header
 from buildrec_ros.sources.folders import clean_name
-from buildrec_ros.sources.geodesy import Origin, east_north_up
 from buildrec_ros.sources.manifests import image_name, note_landmark, read_position
 from buildrec_ros.sources.photos import open_photo, read_header
 from buildrec_ros.sources.tables import Row, Table

@@ -1,6 +1,5 @@
 """Telling what kind of input a path is, and opening it."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -8,13 +7,12 @@ from itertools import chain
 from os import PathLike
 from pathlib import Path
 
-from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
-from buildrec_ros.sources import colmap, zubud
-from buildrec_ros.sources.bag_files import is_bag
-from buildrec_ros.sources.drive_options import BagOptions
+from buildrec_ros.sources import zubud
+from buildrec_ros.sources.bag.files import is_bag
+from buildrec_ros.sources.bag.options import BagOptions
 from buildrec_ros.sources.folders import clean_name, find_photos, is_photo, read_folder
 from buildrec_ros.sources.manifests import read_manifest
 from buildrec_ros.sources.photos import open_photo
@@ -39,35 +37,6 @@ class SourceOptions:
     bag: BagOptions = field(default_factory=BagOptions)
 
 
-def open_references(
-    path: AnyPath, options: SourceOptions | None = None, database: Database | None = None
-) -> Source:
-    """Model views from a folder, photograph, manifest, COLMAP model or bag.
-
-    `database` is the one that they will be added to.
-    """
-    options, path = options or SourceOptions(), _existing(path)
-    model = colmap.find_model(path)
-    if not model and (options.images or options.positions):
-        raise InputError(f"--images and --positions are for a COLMAP model, and {path} is none")
-    if model:
-        origin = database.map_frame.origin if database else None
-        source = colmap.read_colmap(model, options.images, options.positions, origin)
-    elif is_bag(path):
-        from buildrec_ros.sources.drive_mapping import open_mapping_drive
-
-        drive = open_mapping_drive(path, options.bag, options.camera, database, options.landmark)
-        return _labelled(drive, options.landmark, path)
-    elif path.is_dir():
-        paths = find_photos(path)
-        source = zubud.read_views(paths) or read_folder(path, paths, options.camera)
-    elif is_photo(path):
-        source = Source([open_photo(path, clean_name(path.name), None, options.camera)], 1)
-    else:
-        source = read_manifest(path, options.camera, need_labels=not options.landmark)
-    return _labelled(_in_frame(source, options.frame_id), options.landmark, path)
-
-
 def open_queries(path: AnyPath, options: SourceOptions | None = None, truth: bool = True) -> Source:
     """Frames to recognize, from a photograph, folder, manifest or bag.
 
@@ -76,9 +45,9 @@ def open_queries(path: AnyPath, options: SourceOptions | None = None, truth: boo
     options = options or SourceOptions()
     if is_photo(Path(path)) and not Path(path).is_dir():
         return Source([open_photo(Path(path), clean_name(str(path)), None, options.camera)], 1)
-    path = _existing(path)
+    path = existing(path)
     if is_bag(path):
-        from buildrec_ros.sources import drive
+        from buildrec_ros.sources.bag import drive
 
         return (drive.open_queries if truth else drive.open_frames)(
             path, options.bag, options.camera
@@ -86,7 +55,7 @@ def open_queries(path: AnyPath, options: SourceOptions | None = None, truth: boo
     if zubud.is_ground_truth(path):
         return zubud.read_queries(path, find_photos(path.parent))
     if not path.is_dir():
-        return _in_frame(read_manifest(path, options.camera), options.frame_id)
+        return in_frame(read_manifest(path, options.camera), options.frame_id)
     paths = find_photos(path)
     if truth and (ground_truth := zubud.find_ground_truth(path, paths)):
         return zubud.read_queries(ground_truth, paths)
@@ -118,33 +87,12 @@ def decoded_ahead(photos: Iterable[Photo]) -> Iterator[Photo]:
         yield from ready
 
 
-def _existing(path: AnyPath) -> Path:
+def existing(path: AnyPath) -> Path:
     if not Path(path).exists():
         raise InputError(f"there is no file or folder {path}")
     return Path(path)
 
 
-def _in_frame(source: Source, frame_id: str) -> Source:
+def in_frame(source: Source, frame_id: str) -> Source:
     frame = source.map_frame
     return replace(source, map_frame=replace(frame, frame_id=frame_id or frame.frame_id))
-
-
-def _labelled(source: Source, landmark: str, path: Path) -> Source:
-    """Every photograph with a landmark: the one given, its own, or one made of its name."""
-
-    def photos() -> Iterator[Photo]:
-        alone = 0
-        for photo in source.photos:
-            name = Path(photo.name)
-            site = clean_name(path.stem) if photo.map_from_camera else ""
-            label = landmark or photo.landmark or name.parent.name or site
-            alone += not label
-            yield replace(photo, landmark=clean_name(label or name.stem))
-        if alone > 1:
-            logging.getLogger(__name__).warning(
-                "%d photographs lie in no landmark's folder, so each is a landmark of its own. "
-                "If they show one building, give --landmark",
-                alone,
-            )
-
-    return replace(source, photos=photos())

@@ -14,9 +14,9 @@ from rosbags.highlevel import AnyReader
 
 from buildrec_ros.cli.main import main
 from buildrec_ros.database.database import Database
-from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, DUSK, NOON, OVERCAST, drive
-from buildrec_ros.sources.bag_results import RESULT
-from buildrec_ros.sources.drive_writer import write_drive
+from buildrec_ros.outputs.bag_results import RESULT
+from buildrec_ros.outputs.drive_writer import write_drive
+from buildrec_ros.simulation import BASE_FROM_CAMERA, DUSK, NOON, OVERCAST, drive
 
 WITHOUT_ROS = """
 import sys

@@ -10,7 +10,7 @@ import pytest
 import ros_support  # noqa: F401  (skips where ROS is absent)
 
 from buildrec_ros.cli.main import main
-from buildrec_ros.sources.bag import Bag
+from buildrec_ros.sources.bag.reader import Bag
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ import cv2
 import pytest
 
 from buildrec_ros.cli.main import main
-from buildrec_ros.evaluation.street import OVERCAST, Street, drive
-from buildrec_ros.sources.drive_writer import write_drive
+from buildrec_ros.outputs.drive_writer import write_drive
+from buildrec_ros.simulation import OVERCAST, Street, drive
 
 
 def buildrec(*arguments):

@@ -11,8 +11,8 @@ import pytest
 from photo_support import save_landmarks
 
 from buildrec_ros.database.database import Database
-from buildrec_ros.recognition.building import build_database
-from buildrec_ros.sources.opening import open_references
+from buildrec_ros.mapping.editing import build_database
+from buildrec_ros.mapping.references import open_references
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from buildrec_ros.cli import info
 from buildrec_ros.cli.main import main
 from buildrec_ros.database.facts import Photo, Source
-from buildrec_ros.recognition.building import build_database
+from buildrec_ros.mapping.editing import build_database
 
 
 def build(path, images, **options):

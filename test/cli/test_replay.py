@@ -11,8 +11,8 @@ from ros_support import running_node
 
 from benchmarks.datasets import pose_photos
 from buildrec_ros.cli.main import main
-from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, drive
-from buildrec_ros.sources.drive_writer import write_drive
+from buildrec_ros.outputs.drive_writer import write_drive
+from buildrec_ros.simulation import BASE_FROM_CAMERA, drive
 from buildrec_ros.sources.frames import stamp_ns
 
 

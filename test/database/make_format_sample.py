@@ -12,8 +12,8 @@ import cv2
 
 from buildrec_ros.database.container import FORMAT_VERSION
 from buildrec_ros.database.facts import Landmark, MapFrame, Source
-from buildrec_ros.evaluation.street import OVERCAST, Street
-from buildrec_ros.recognition.building import build_database
+from buildrec_ros.mapping.editing import build_database
+from buildrec_ros.simulation import OVERCAST, Street
 
 if __name__ == "__main__":
     stem = Path(__file__).with_name(f"format_{FORMAT_VERSION}")

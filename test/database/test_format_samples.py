@@ -8,9 +8,9 @@ import pytest
 from buildrec_ros.database.container import FORMAT_VERSION
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, MapFrame
-from buildrec_ros.evaluation.street import CAMERA
-from buildrec_ros.recognition.building import remove_landmarks
-from buildrec_ros.recognition.recognizer import Recognizer
+from buildrec_ros.mapping.editing import remove_landmarks
+from buildrec_ros.recognizer import Recognizer
+from buildrec_ros.simulation import CAMERA
 from buildrec_ros.sources.photos import read_photo
 
 

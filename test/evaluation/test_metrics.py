@@ -4,9 +4,9 @@ import pytest
 
 from buildrec_ros.evaluation.metrics import measure
 from buildrec_ros.evaluation.summary import verdict
-from buildrec_ros.evaluation.text import percent
 from buildrec_ros.evaluation.trials import PoseError, Trial
-from buildrec_ros.recognition.result import Status
+from buildrec_ros.localization.result import Status
+from buildrec_ros.wording import percent
 
 
 def trial(truth, best, posterior, rank=None, second=None, **fields):

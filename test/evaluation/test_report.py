@@ -14,9 +14,9 @@ from buildrec_ros.evaluation.gallery import KEPT_PER_OUTCOME, Gallery
 from buildrec_ros.evaluation.report import render_report
 from buildrec_ros.evaluation.run import evaluate
 from buildrec_ros.evaluation.trials import Outcome, Trial
-from buildrec_ros.recognition.building import build_database
-from buildrec_ros.recognition.recognizer import Recognizer
-from buildrec_ros.recognition.result import Recognition, Status
+from buildrec_ros.localization.result import Recognition, Status
+from buildrec_ros.mapping.editing import build_database
+from buildrec_ros.recognizer import Recognizer
 
 MARKUP, FORMULA = '<b>&"', "$\\oops{$ 東\x01"
 

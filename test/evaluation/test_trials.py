@@ -8,7 +8,7 @@ from buildrec_ros.evaluation.metrics import measure
 from buildrec_ros.evaluation.recovery import MAX_SPEED_MPS, Follower
 from buildrec_ros.evaluation.trials import Judge, Outcome, Tolerance, pose_error
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.recognition.result import Candidate, Pose, Recognition, Status
+from buildrec_ros.localization.result import Candidate, Pose, Recognition, Status
 
 
 @pytest.fixture(scope="module")

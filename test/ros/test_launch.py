@@ -13,9 +13,9 @@ from ros_support import Robot, compressed_message
 # isort: split
 from sensor_msgs.msg import CameraInfo
 
-from buildrec_ros.evaluation.street import drive
+from buildrec_ros.outputs.drive_writer import write_drive
 from buildrec_ros.ros.client import connected
-from buildrec_ros.sources.drive_writer import write_drive
+from buildrec_ros.simulation import drive
 
 pytestmark = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch is not installed")
 

@@ -19,8 +19,8 @@ from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from buildrec_ros.database.container import READ_WHOLE_BYTES, TRAILER
-from buildrec_ros.recognition.building import remove_landmarks
-from buildrec_ros.recognition.recognizer import Recognizer
+from buildrec_ros.mapping.editing import remove_landmarks
+from buildrec_ros.recognizer import Recognizer
 
 BLANK = np.full((48, 64), 128, np.uint8)
 

@@ -30,8 +30,8 @@ from sensor_msgs.msg import CameraInfo, RegionOfInterest
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, drive
 from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.simulation import BASE_FROM_CAMERA, drive
 
 OPTICAL_FROM_BODY = Transform.from_pose((0, 0, 0), (0.5, -0.5, 0.5, 0.5))
 DEFAULTS = {

@@ -1,7 +1,7 @@
 import numpy as np
 
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.recognition.result import Pose
+from buildrec_ros.localization.result import Pose
 from buildrec_ros.ros.seed import MIN_SIGMA_M, as_seed
 
 

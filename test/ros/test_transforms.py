@@ -9,8 +9,8 @@ from ros_support import LATCHED, camera_info, image_message, running_node, tf_me
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.duration import Duration
 
-from buildrec_ros.evaluation.street import BASE_FROM_CAMERA, drive
 from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.simulation import BASE_FROM_CAMERA, drive
 from buildrec_ros.sources.frames import stamp_ns
 
 pytest.importorskip("tf2_msgs", reason="tf2_msgs is not installed")

@@ -10,11 +10,12 @@ from scipy.spatial.transform import Rotation
 from buildrec_ros.database.facts import Landmark
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.transform import Similarity, Transform
-from buildrec_ros.recognition.building import build_database
-from buildrec_ros.recognition.recognizer import Recognizer
+from buildrec_ros.mapping.editing import build_database
+from buildrec_ros.mapping.references import open_references
+from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.sources.colmap import read_colmap
 from buildrec_ros.sources.colmap_model import LENSES, read_model
-from buildrec_ros.sources.opening import SourceOptions, open_references
+from buildrec_ros.sources.opening import SourceOptions
 
 NORTH = Rotation.from_euler("x", -90, degrees=True).as_matrix()
 TRUTH = [

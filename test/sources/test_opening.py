@@ -6,12 +6,12 @@ from photo_support import save
 
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
+from buildrec_ros.mapping.references import open_references
 from buildrec_ros.sources.opening import (
     SourceOptions,
     decoded_ahead,
     open_frames,
     open_queries,
-    open_references,
 )
 
 

@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial.transform import Rotation, Slerp
 
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.sources.bag import TF_MESSAGE
-from buildrec_ros.sources.bag_writer import make_message
-from buildrec_ros.sources.drive_writer import transform_fields
+from buildrec_ros.outputs.bag_writer import make_message
+from buildrec_ros.outputs.drive_writer import transform_fields
+from buildrec_ros.sources.bag.reader import TF_MESSAGE
 from buildrec_ros.sources.tf import TransformError, TransformTree
 
 S = 10**9

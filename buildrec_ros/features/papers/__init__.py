@@ -1,0 +1,1 @@
+"""What the two papers measure: lines, vanishing points, colour and regions."""

@@ -1,0 +1,1 @@
+"""One frame's place and pose, given a recognition or a prior."""

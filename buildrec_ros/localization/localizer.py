@@ -1,0 +1,131 @@
+"""From one frame to one answer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from buildrec_ros.arrays import Image
+from buildrec_ros.database.database import Database
+from buildrec_ros.database.facts import Photo
+from buildrec_ros.errors import ImageError
+from buildrec_ros.features.image import check_image
+from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.localization.pose import PoseEstimator
+from buildrec_ros.localization.result import Candidate, Location, Recognition, Status
+from buildrec_ros.localization.settings import Settings
+from buildrec_ros.recognition.method import Hypothesis, Model, Ranking
+from buildrec_ros.recognition.methods import create_method
+from buildrec_ros.recognition.stopwatch import Stopwatch
+from buildrec_ros.threads import serial_algebra
+
+MAX_CANDIDATES = 10
+SCRATCH_BYTES = 24_000_000
+
+
+class Localizer:
+    """Answers frames from a database that is up to date. It keeps nothing between frames."""
+
+    def __init__(self, database: Database, settings: Settings | None = None) -> None:
+        self.database = database
+        self.settings = settings or Settings()
+        method = create_method(self.database.method, self.database.options)
+        self.threshold = self.settings.threshold or method.threshold
+        model = Model(
+            self.database.derived("features"), self.database.labels, self.database.index()
+        )
+        self._rank = method.ranker(model)
+        self._poses = PoseEstimator(self.database)
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse (see
+        # M_MMAP_THRESHOLD in mallopt(3)). That saves each frame a fifth of its time in page faults.
+        np.empty(SCRATCH_BYTES, np.uint8)
+
+    @serial_algebra
+    def recognize(self, image: Image, camera: Camera | None = None) -> Recognition:
+        """Name the landmark in BGR or grey pixels and, given their calibration, find the pose."""
+        watch = Stopwatch()
+        try:
+            check_image(image)
+        except ImageError as error:
+            return bad_image(error)
+        self.database.container.check_unchanged()
+        ranking = self._gate(image) or self._rank(image)
+        result = self._decide(ranking)
+        if result.status is not Status.UNKNOWN:
+            pose_watch = Stopwatch()
+            where = self._locate(image, camera, result)
+            result = replace(
+                result,
+                pose=where.pose,
+                relative_pose=where.relative_pose,
+                pose_reason=where.reason,
+                stage_ms={**ranking.stage_ms, "pose": pose_watch.total_ms},
+            )
+        return replace(result, time_ms=watch.total_ms)
+
+    def recognize_photo(self, photo: Photo) -> Recognition:
+        """Load and recognize a source's photograph. One that cannot be read is a `bad_image`."""
+        try:
+            image = photo.load()
+        except ImageError as error:
+            return bad_image(error)
+        return self.recognize(image, photo.camera)
+
+    def _gate(self, image: Image) -> Ranking | None:
+        """An empty ranking, if the gate is on and sees no building."""
+        if not self.settings.building_gate:
+            return None
+        from buildrec_ros.recognition.papers import gate  # off by default, and so not loaded
+
+        probability = gate.building_probability(image)
+        reason = f"the gate sees no building: its probability is {probability:.2f}"
+        return Ranking(reason=reason) if probability < gate.THRESHOLD else None
+
+    def _decide(self, ranking: Ranking) -> Recognition:
+        hypotheses = ranking.hypotheses
+        candidates = tuple(map(self._candidate, hypotheses[:MAX_CANDIDATES]))
+        verified = [candidate for candidate in candidates if candidate.verified]
+        if not candidates:
+            status, reason = Status.UNKNOWN, ranking.reason or "no landmark resembles the frame"
+        elif candidates[0].posterior >= self.threshold:
+            status, reason = Status.RECOGNIZED, ""
+        elif len(verified) > 1:
+            names = " and ".join(candidate.landmark.id for candidate in verified)
+            status, reason = Status.AMBIGUOUS, f"{names} match, and none wins"
+        else:
+            status = Status.UNKNOWN
+            reason = ranking.reason or (
+                f"the best candidate, {candidates[0].landmark.id}, has a posterior of "
+                f"{candidates[0].posterior:.3f}, below the threshold of {self.threshold:g}"
+            )
+        return Recognition(
+            status,
+            candidates,
+            unknown_probability=max(0.0, 1 - sum(float(h.posterior) for h in hypotheses)),
+            reason=reason,
+            shortlist=tuple(self.database.landmarks[label].id for label in ranking.shortlist),
+            stage_ms=ranking.stage_ms,
+        )
+
+    def _candidate(self, hypothesis: Hypothesis) -> Candidate:
+        return Candidate(
+            self.database.landmarks[hypothesis.label],
+            float(hypothesis.posterior),
+            int(hypothesis.view),
+            self.database.views[hypothesis.view].name,
+            bool(hypothesis.verified),
+            hypothesis.matches,
+        )
+
+    def _locate(self, image: Image, camera: Camera | None, result: Recognition) -> Location:
+        if not self.settings.estimate_pose:
+            return Location(reason="pose estimation is switched off")
+        if camera is None:
+            return Location(reason="the camera is not calibrated")
+        recognized = result.status is Status.RECOGNIZED
+        rivals = [candidate for candidate in result.candidates if candidate.verified]
+        return self._poses.locate(image, camera, result.candidates[:1] if recognized else rivals)
+
+
+def bad_image(error: ImageError) -> Recognition:
+    """The answer for a frame that cannot be used."""
+    return Recognition(Status.BAD_IMAGE, reason=str(error))

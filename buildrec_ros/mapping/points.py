@@ -1,0 +1,86 @@
+"""What pose estimation derives from the views at build time."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from buildrec_ros.arrays import Array, Arrays, Image
+from buildrec_ros.database.container import Column
+from buildrec_ros.database.facts import View
+from buildrec_ros.geometry.sight import Sight, detect
+from buildrec_ros.mapping.partners import Partners
+from buildrec_ros.mapping.stereo import DepthMap
+from buildrec_ros.threads import map_in_order
+
+MAPPING_VERSION = 4
+VIEW_PIXELS = 400_000
+VIEW_FEATURES = 2500
+MAX_PARTNERS = 4
+VITAL_PARTNERS = 2
+CACHED_VIEWS = 24
+
+
+def pose_features(view: View, image: Image) -> Arrays:
+    """The `pose_features` row of one view. Called from several threads at once."""
+    return detect(image, view.camera, VIEW_PIXELS, VIEW_FEATURES) if view.camera else {}
+
+
+class EarlierPoints:
+    """The `points` of a file whose `copied` views are, in that order, the first of a new one."""
+
+    def __init__(self, rows: Column[Arrays], copied: Sequence[int]) -> None:
+        self._rows, self._copied = rows, copied
+        self._new_index = {old: new for new, old in enumerate(copied)}
+
+    def kept(self, view: int, candidates: Sequence[int]) -> Arrays | None:
+        """The view's row, even an empty one, unless it lost a partner or a new view may help."""
+        if view >= len(self._copied):
+            return None
+        row = self._rows[self._copied[view]]
+        partners = [self._new_index.get(old) for old in row.get("partners", ())]
+        may_gain = len(partners) < MAX_PARTNERS and max(candidates) >= len(self._copied)
+        if may_gain or None in partners:
+            return None
+        return row and row | {"partners": np.array(partners, np.int32)}
+
+
+def triangulate(
+    views: Column[View],
+    labels: Array,
+    features: Column[Arrays],
+    images: Column[Image],
+    earlier: EarlierPoints | None = None,
+) -> Iterator[Arrays]:
+    """The `points` row of each view, in order: `DepthMap.row`, and the `partners` that helped.
+
+    Each view is measured against a few others, so time is linear and few images are held.
+    """
+    poses = {index: pose for index, view in enumerate(views) if (pose := view.map_from_lens)}
+    if len(poses) < 2:
+        return ({} for _ in range(len(views)))
+    partners = Partners(poses, labels)
+
+    @lru_cache(CACHED_VIEWS)
+    def sight(index: int) -> Sight:
+        camera = views[index].camera
+        assert camera
+        return Sight(images[index], camera, features[index])
+
+    def points(index: int) -> Arrays:
+        candidates = partners.of(index) if index in poses else []
+        if not candidates:
+            return {}
+        if earlier and (kept := earlier.kept(index, candidates)) is not None:
+            return kept
+        depths, used = DepthMap(sight(index)), []
+        for rank, other in enumerate(candidates):
+            other_from_view = poses[other].inverse() @ poses[index]
+            if depths.add(sight(other), other_from_view, persist=rank < VITAL_PARTNERS):
+                used.append(other)
+            if len(used) == MAX_PARTNERS:
+                break
+        row = depths.row()
+        return row and row | {"partners": np.array(used, np.int32)}
+
+    return map_in_order(points, range(len(views)))

@@ -1,0 +1,66 @@
+"""Opening any source as the views of a database, each with a landmark."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from buildrec_ros.database.database import Database
+from buildrec_ros.database.facts import Photo, Source
+from buildrec_ros.errors import InputError
+from buildrec_ros.sources import colmap, zubud
+from buildrec_ros.sources.bag.files import is_bag
+from buildrec_ros.sources.folders import clean_name, find_photos, is_photo, read_folder
+from buildrec_ros.sources.manifests import read_manifest
+from buildrec_ros.sources.opening import AnyPath, SourceOptions, existing, in_frame
+from buildrec_ros.sources.photos import open_photo
+
+
+def open_references(
+    path: AnyPath, options: SourceOptions | None = None, database: Database | None = None
+) -> Source:
+    """Model views from a folder, photograph, manifest, COLMAP model or bag.
+
+    `database` is the one that they will be added to.
+    """
+    options, path = options or SourceOptions(), existing(path)
+    model = colmap.find_model(path)
+    if not model and (options.images or options.positions):
+        raise InputError(f"--images and --positions are for a COLMAP model, and {path} is none")
+    if model:
+        origin = database.map_frame.origin if database else None
+        source = colmap.read_colmap(model, options.images, options.positions, origin)
+    elif is_bag(path):
+        from buildrec_ros.mapping.drive import open_mapping_drive
+
+        drive = open_mapping_drive(path, options.bag, options.camera, database, options.landmark)
+        return _labelled(drive, options.landmark, path)
+    elif path.is_dir():
+        paths = find_photos(path)
+        source = zubud.read_views(paths) or read_folder(path, paths, options.camera)
+    elif is_photo(path):
+        source = Source([open_photo(path, clean_name(path.name), None, options.camera)], 1)
+    else:
+        source = read_manifest(path, options.camera, need_labels=not options.landmark)
+    return _labelled(in_frame(source, options.frame_id), options.landmark, path)
+
+
+def _labelled(source: Source, landmark: str, path: Path) -> Source:
+    """Every photograph with a landmark: the one given, its own, or one made of its name."""
+
+    def photos() -> Iterator[Photo]:
+        alone = 0
+        for photo in source.photos:
+            name = Path(photo.name)
+            site = clean_name(path.stem) if photo.map_from_camera else ""
+            label = landmark or photo.landmark or name.parent.name or site
+            alone += not label
+            yield replace(photo, landmark=clean_name(label or name.stem))
+        if alone > 1:
+            logging.getLogger(__name__).warning(
+                "%d photographs lie in no landmark's folder, so each is a landmark of its own. "
+                "If they show one building, give --landmark",
+                alone,
+            )
+
+    return replace(source, photos=photos())

@@ -1,0 +1,153 @@
+"""Measuring the depth of one view's features against other posed views."""
+
+import numpy as np
+
+from buildrec_ros.arrays import Array, Arrays
+from buildrec_ros.geometry.depth import fitting, follow, smooth_part, triangulate_rays
+from buildrec_ros.geometry.relative import polish
+from buildrec_ros.geometry.sight import Sight, first_at_each
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.mapping.planes import lies_near, through, vote_planes
+
+MIN_SEEDS = 12
+AMPLE_SEEDS = 100
+SEED_TOLERANCE_PX = 2.0
+TRACK_TOLERANCE_PX = 1.0
+MAX_CORRECTION_DEG = 5.0
+MAX_DEPTH_ERROR = 0.05  # relative standard deviation
+
+
+class DepthMap:
+    """What is known so far of the depth of a view's features."""
+
+    def __init__(self, view: Sight) -> None:
+        self._view = view
+        self._features = first_at_each(view.xy)
+        self._planes = np.full((len(view.xy), 3), np.nan)
+        self._variance = np.full(len(view.xy), np.inf)
+        self._drifts: list[Array] = []
+
+    def add(self, partner: Sight, partner_from_view: Transform, persist: bool = False) -> bool:
+        """Measure against another view. False if the two have too little in common.
+
+        With `persist`, few matches are a reason to look for more, at several times the cost.
+        """
+        view, focal = self._view, partner.camera.focal_px
+        matches = _matched_rays(view, partner)
+        pose = _corrected(matches[0], matches[1], partner_from_view, focal)
+        seed_rays, seed_depths = _seeds(matches[0], matches[1], pose, focal)
+        if persist and len(seed_rays) < AMPLE_SEEDS:
+            pairs = (view.from_the_side, partner), (view, partner.from_the_side)
+            matches = np.concatenate([matches, *(_matched_rays(*pair) for pair in pairs)], axis=1)
+            seed_rays, seed_depths = _seeds(matches[0], matches[1], pose, focal)
+        if len(seed_rays) < MIN_SEEDS:
+            return False
+        known = np.flatnonzero(self._is_mapped() & (pose is partner_from_view))
+        planes = self._guess(seed_rays, seed_depths, known)
+
+        tracks = follow(view, self._features, planes[self._features], partner, pose)
+        features, seen = self._features[tracks.index], partner.camera.rays(tracks.xy)
+        good = fitting(view.rays[features], seen, pose, TRACK_TOLERANCE_PX / focal)
+        if good.sum() < MIN_SEEDS:
+            return False
+        features, seen, covariance = features[good], seen[good], tracks.covariance_px[good]
+        rays = view.rays[features]
+        found = triangulate_rays(rays, seen, pose, covariance / focal**2)
+        drift = smooth_part(rays, triangulate_rays(rays, seen, partner_from_view).epipolar_error)
+        measured = through(planes[features], rays, found.inverse_depth)
+        self._fuse(features, measured, found.variance)
+        self._drifts.append(np.full(len(features), drift))
+        return True
+
+    def row(self) -> Arrays:
+        """The mapped features, their planes, and the variance of their inverse depths.
+
+        `drift_rad` is how far the given poses of the view and its partners miss their images.
+        """
+        mapped = self._is_mapped()
+        if mapped.sum() < MIN_SEEDS:
+            return {}
+        return {
+            "features": np.flatnonzero(mapped).astype(np.uint16),
+            "planes": self._planes[mapped].astype(np.float32),
+            "variance": self._variance[mapped].astype(np.float32),
+            "drift_rad": np.quantile(np.concatenate(self._drifts), [0.75]),
+        }
+
+    def _guess(self, seed_rays: Array, seed_depths: Array, known: Array) -> Array:
+        """A plane for each feature. The `known` ones keep their depth, unless it is outvoted."""
+        rays, depths = self._view.rays, self._inverse_depth()
+        voters = known[:: 1 + len(known) // (2 * len(seed_rays))]
+        planes = vote_planes(
+            rays, np.vstack([seed_rays, rays[voters]]), np.append(seed_depths, depths[voters])
+        )
+        known = known[lies_near(planes[known], rays[known], depths[known])]
+        planes[known] = through(planes[known], rays[known], depths[known])
+        return planes
+
+    def _inverse_depth(self) -> Array:
+        return np.sum(self._planes * self._view.rays, 1)
+
+    def _is_mapped(self) -> Array:
+        return self._variance < (MAX_DEPTH_ERROR * self._inverse_depth()) ** 2
+
+    def _fuse(self, features: Array, planes: Array, variance: Array) -> None:
+        """Average measurements that agree. Of two that do not, keep the more precise."""
+        rays, old_variance = self._view.rays[features], self._variance[features]
+        old, new = self._inverse_depth()[features], np.sum(planes * rays, 1)
+        agree = (new - old) ** 2 < 16 * (variance + old_variance)
+        better = (variance < old_variance) & np.isfinite(new)
+        self._planes[features[better]] = planes[better]
+        self._variance[features[better]] = variance[better]
+
+        both = features[agree]
+        share = old_variance[agree] / (old_variance[agree] + variance[agree])
+        mean = old[agree] + share * (new - old)[agree]
+        self._planes[both] = through(self._planes[both], rays[agree], mean)
+        self._variance[both] = share * variance[agree]
+
+
+def _matched_rays(view: Sight, partner: Sight) -> Array:
+    ours, theirs, _ = view.match(partner)
+    return np.stack([view.rays[ours], partner.rays[theirs]])
+
+
+def _seeds(
+    rays: Array, partner_rays: Array, pose: Transform, focal_px: float
+) -> tuple[Array, Array]:
+    """The rays and inverse depths of the matches that can be trusted.
+
+    A window matched to its neighbour meets the epipolar line too, at a depth far from the wall.
+    So a match must also lie near the plane that those around it vote for, in both images.
+    """
+    kept = fitting(rays, partner_rays, pose, SEED_TOLERANCE_PX / focal_px)
+    rays, partner_rays = rays[kept], partner_rays[kept]
+    depths = triangulate_rays(rays, partner_rays, pose).inverse_depth
+    if len(rays) < MIN_SEEDS:
+        return rays, depths
+    partner_depths = 1 / pose.apply(rays / depths[:, None])[:, 2]
+    kept = np.ones(len(rays), bool)
+    for each, inverse_depth in ((rays, depths), (partner_rays, partner_depths)):
+        kept &= lies_near(vote_planes(each, each, inverse_depth), each, inverse_depth)
+    return rays[kept], depths[kept]
+
+
+def _corrected(rays: Array, partner_rays: Array, given: Transform, focal_px: float) -> Transform:
+    """The given relative pose or, if it misses the matches, one close by with the same baseline.
+
+    A robot's own localisation is off by a degree or so, which is ten pixels or more.
+    """
+    near = fitting(rays, partner_rays, given, np.radians(MAX_CORRECTION_DEG))
+    if near.sum() < 3 * MIN_SEEDS:
+        return given
+    rays, partner_rays, tolerance = rays[near], partner_rays[near], TRACK_TOLERANCE_PX / focal_px
+    explained = fitting(rays, partner_rays, given, tolerance).sum()
+    if explained > 0.6 * len(rays):
+        return given
+    refined = polish(
+        rays, partner_rays, polish(rays, partner_rays, given, 8 * tolerance), tolerance
+    )
+    shift, turn_deg = given.distance_to(refined)
+    close = turn_deg < MAX_CORRECTION_DEG and shift < 0.3 * np.linalg.norm(given.translation)
+    gain = fitting(rays, partner_rays, refined, tolerance).sum() - 1.3 * explained
+    return refined if close and gain > MIN_SEEDS else given

@@ -1,0 +1,1 @@
+"""Answers as message fields, bags, trajectories and pictures."""

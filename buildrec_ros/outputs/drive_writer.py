@@ -1,0 +1,102 @@
+"""Saving photographs as the bag that a robot would have recorded."""
+
+from collections.abc import Iterable
+from os import PathLike
+from typing import Any
+
+import cv2
+
+from buildrec_ros.arrays import Image
+from buildrec_ros.database.facts import Photo
+from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.outputs.bag_writer import BagWriter, header_fields
+from buildrec_ros.sources.bag.reader import TF_MESSAGE
+from buildrec_ros.sources.bag.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
+
+IMAGE_TOPIC = "/camera/image_raw"
+INFO_TOPIC = "/camera/camera_info"
+POSE_TOPIC = "/pose"
+CAMERA_FRAME = "camera_optical"
+BASE_FRAME = "base_link"
+LOOKING_AHEAD = Transform.from_pose((0, 0, 0), (-0.5, 0.5, -0.5, 0.5))
+
+
+def write_drive(
+    path: str | PathLike[str],
+    photos: Iterable[Photo],
+    base_from_camera: Transform | None = None,
+    storage: str = "mcap",
+    codec: str = "",
+    map_frame: str = "map",
+) -> None:
+    """Write stamped photographs, their calibration, the base's poses and the camera's mounting.
+
+    `codec` is "jpeg" or "png" for compressed images. Without a mounting the camera looks ahead.
+    """
+    mounting = base_from_camera or LOOKING_AHEAD
+    with BagWriter(path, storage) as bag:
+        for index, photo in enumerate(photos):
+            stamp = _stamp(photo)
+            if index == 0:
+                link = transform_fields(stamp, BASE_FRAME, CAMERA_FRAME, mounting)
+                bag.write("/tf_static", TF_MESSAGE, stamp, {"transforms": [link]})
+            if photo.map_from_camera:
+                pose = pose_fields(photo.map_from_camera @ mounting.inverse())
+                fields = {"header": header_fields(stamp, map_frame), "pose": pose}
+                bag.write(POSE_TOPIC, "geometry_msgs/msg/PoseStamped", stamp, fields)
+            header = {"header": header_fields(stamp, CAMERA_FRAME)}
+            if photo.camera:
+                bag.write(INFO_TOPIC, CAMERA_INFO, stamp, header | info_fields(photo.camera))
+            topic, kind = (
+                (f"{IMAGE_TOPIC}/compressed", COMPRESSED_IMAGE) if codec else (IMAGE_TOPIC, IMAGE)
+            )
+            bag.write(topic, kind, stamp, header | image_fields(photo.load(), codec))
+
+
+def image_fields(image: Image, codec: str = "") -> dict[str, Any]:
+    """An Image, or with a codec a CompressedImage, without its header."""
+    encoding = "bgr8" if image.ndim == 3 else "mono8"
+    if codec:
+        data = cv2.imencode(f".{codec}", image)[1]
+        return {"format": f"{encoding}; {codec} compressed {encoding}", "data": data}
+    height, width = image.shape[:2]
+    step = image[0].size
+    return {"height": height, "width": width, "encoding": encoding, "step": step, "data": image}
+
+
+def info_fields(camera: Camera) -> dict[str, Any]:
+    """The CameraInfo of raw images, without its header."""
+    return {
+        "width": camera.width,
+        "height": camera.height,
+        "distortion_model": camera.model,
+        "d": list(camera.distortion or [0.0] * 5),
+        "k": camera.matrix.ravel().tolist(),
+        "r": [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0],
+        "p": [value for row in camera.matrix.tolist() for value in (*row, 0.0)],
+    }
+
+
+def pose_fields(pose: Transform) -> dict[str, Any]:
+    """A geometry_msgs/Pose."""
+    return {
+        "position": dict(zip("xyz", pose.translation.tolist(), strict=True)),
+        "orientation": dict(zip("xyzw", pose.quaternion.tolist(), strict=True)),
+    }
+
+
+def transform_fields(stamp_ns: int, parent: str, child: str, pose: Transform) -> dict[str, Any]:
+    """A geometry_msgs/TransformStamped."""
+    translation, rotation = pose_fields(pose).values()
+    return {
+        "header": header_fields(stamp_ns, parent),
+        "child_frame_id": child,
+        "transform": {"translation": translation, "rotation": rotation},
+    }
+
+
+def _stamp(photo: Photo) -> int:
+    if photo.stamp_ns is None:
+        raise ValueError(f"{photo.name} has no stamp")
+    return photo.stamp_ns

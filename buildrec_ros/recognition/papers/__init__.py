@@ -1,0 +1,1 @@
+"""The two papers' methods. The default method uses none of them."""
