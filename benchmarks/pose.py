@@ -17,7 +17,8 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.pose import PoseEstimator
-from buildrec_ros.localization.result import Candidate, Pose
+from buildrec_ros.localization.query import Query
+from buildrec_ros.localization.result import Pose
 from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.simulation import Light, Street
 
@@ -41,8 +42,7 @@ def told_the_landmark(database: Database) -> Locate:
     def locate(photo: Photo) -> Pose | None:
         own = [i for i, view in enumerate(views) if view.landmark == photo.landmark]
         best = min(own, key=lambda i: views[i].map_from_camera.distance_to(photo.map_from_camera))
-        candidate = Candidate(database.landmarks[database.labels[best]], 1, best, views[best].name)
-        return localizer.locate(photo.load(), photo.camera, [candidate]).pose
+        return localizer.locate(Query(photo.load(), photo.camera), [best]).pose
 
     return locate
 

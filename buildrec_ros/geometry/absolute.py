@@ -27,32 +27,32 @@ DRIFT_SAMPLES = 1.5  # an error that is smooth over the image counts as this man
 
 
 @dataclass(frozen=True)
-class Observations:
-    """Points that a frame sees along `rays`, whose x and y have the 2 x 2 `covariance`.
+class Correspondences:
+    """2D-3D: points that a frame sees along `rays`, whose x and y have the 2 x 2 `covariance`.
 
-    A point's position in the map is uncertain by the vector `slack`, along the ray of its view.
+    `depth_error` is one standard deviation of each point, as a vector along the ray of its view.
     `zoom` is the ratio of its patch's sizes in the view and the frame, larger over smaller.
     """
 
     rays: Array
     covariance: Array
     points: Array
-    slack: Array
+    depth_error: Array
     zoom: Array
 
     @classmethod
-    def joined(cls, parts: Sequence[Observations]) -> Observations:
+    def joined(cls, parts: Sequence[Correspondences]) -> Correspondences:
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
-    def only(self, chosen: Array) -> Observations:
-        return Observations(*(getattr(self, f.name)[chosen] for f in fields(self)))
+    def only(self, chosen: Array) -> Correspondences:
+        return Correspondences(*(getattr(self, f.name)[chosen] for f in fields(self)))
 
     def errors(self, map_from_camera: Transform) -> Array:
         """How far each point appears from its ray under this pose, in radians."""
-        return np.linalg.norm(_linearise(self, map_from_camera)[0], axis=1)
+        return np.linalg.norm(linearise(self, map_from_camera)[0], axis=1)
 
 
-def consensus(
+def p3p_ransac(
     rays: Array, points: Array, tolerance_rad: float, needed: int
 ) -> tuple[Transform, Array]:
     """`map_from_camera` by P3P in RANSAC, and which matches agree with it.
@@ -69,11 +69,11 @@ def consensus(
     return found, np.array(report["inliers"], bool)
 
 
-def refine(seen: Observations, start: Transform) -> Solution:
-    """Robust Gauss-Newton, which weighs each point by its noise and by the doubt in its depth."""
+def refine(seen: Correspondences, start: Transform) -> Solution:
+    """Gauss-Newton with a Geman-McClure loss. Points weigh by their noise and depth error."""
     pose = start
     for _ in range(ITERATIONS):
-        residuals, jacobians, weights = _linearise(seen, pose)
+        residuals, jacobians, weights = linearise(seen, pose)
         cost = np.einsum("ni,nij,nj->n", residuals, weights, residuals)
         scale = max(float(np.median(cost)) / MEDIAN_CHI2, 1e-6)
         robust = 1 / (1 + cost / (6 * scale)) ** 2
@@ -102,8 +102,8 @@ def refine(seen: Observations, start: Transform) -> Solution:
     )
 
 
-def unflipped(seen: Observations, solution: Solution) -> Solution:
-    """The better of the two poses from which a small, flat target looks almost the same."""
+def resolve_flip(seen: Correspondences, solution: Solution) -> Solution:
+    """The better of the two poses that a small, flat target allows (Schweighofer and Pinz)."""
     if seen.rays[solution.inliers, :2].std(0).min() > SMALL_TARGET_RAD:
         return solution
     pose, points = solution.map_from_camera, seen.points[solution.inliers]
@@ -120,7 +120,7 @@ def unflipped(seen: Observations, solution: Solution) -> Solution:
     return replace(better, has_mirror=worse.cost < FLIP_COST_RATIO * better.cost)
 
 
-def _linearise(seen: Observations, pose: Transform) -> tuple[Array, Array, Array]:
+def linearise(seen: Correspondences, pose: Transform) -> tuple[Array, Array, Array]:
     """Residuals, their Jacobians by position, turn and focal length, and their weight matrices."""
     offsets = seen.points - pose.translation
     local = offsets @ pose.rotation
@@ -128,7 +128,7 @@ def _linearise(seen: Observations, pose: Transform) -> tuple[Array, Array, Array
     xy = local[:, :2] / z
     by_point = (pose.rotation.T[:2] - xy[:, :, None] * pose.rotation.T[2]) / z[:, :, None]
     jacobians = np.dstack([-by_point, np.cross(by_point, offsets[:, None]), xy])
-    slide = by_point @ seen.slack[:, :, None]
+    slide = by_point @ seen.depth_error[:, :, None]
     precision = inverses(seen.covariance)
     pull = precision @ slide  # Sherman-Morrison, which stays exact where the slide dwarfs the noise
     weights = precision - pull * pull.swapaxes(1, 2) / (1 + slide.swapaxes(1, 2) @ pull)

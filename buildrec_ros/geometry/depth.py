@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from buildrec_ros.arrays import Array
+from buildrec_ros.geometry.feature_image import FeatureImage
 from buildrec_ros.geometry.patches import Tracks, inverses, track
-from buildrec_ros.geometry.sight import Sight
 from buildrec_ros.geometry.transform import Transform
 
 
@@ -42,7 +42,7 @@ def triangulate_rays(
         )
 
 
-def fitting(
+def epipolar_inliers(
     rays: Array, target_rays: Array, target_from_view: Transform, tolerance_rad: float
 ) -> Array:
     """Which matches meet, within the tolerance, in front of both cameras."""
@@ -53,14 +53,20 @@ def fitting(
 def compatible(
     rays: Array, target_rays: Array, target_from_view: Transform, tolerance_rad: float
 ) -> Array:
-    """Which matches are `fitting`, or show no parallax, as from the same place or far away."""
+    """Which matches are inliers, or show no parallax, as from the same place or far away."""
     turned = rays @ target_from_view.rotation.T
     gap = np.linalg.norm(turned[:, :2] - target_rays[:, :2] * turned[:, 2:], axis=1)
-    return (gap < tolerance_rad) | fitting(rays, target_rays, target_from_view, tolerance_rad)
+    return (gap < tolerance_rad) | epipolar_inliers(
+        rays, target_rays, target_from_view, tolerance_rad
+    )
 
 
 def transfer(
-    view: Sight, features: Array, planes: Array, target: Sight, target_from_view: Transform
+    view: FeatureImage,
+    features: Array,
+    planes: Array,
+    target: FeatureImage,
+    target_from_view: Transform,
 ) -> tuple[Array, Array]:
     """Where features on these planes should lie in the target, and the warps of their patches."""
     pixels = view.xy[features, None] + np.array([[0, 0], [1, 0], [0, 1]])
@@ -71,8 +77,12 @@ def transfer(
     return seen[:, 0], (seen[:, 1:] - seen[:, :1]).swapaxes(1, 2)
 
 
-def follow(
-    view: Sight, features: Array, planes: Array, target: Sight, target_from_view: Transform
+def track_planar(
+    view: FeatureImage,
+    features: Array,
+    planes: Array,
+    target: FeatureImage,
+    target_from_view: Transform,
 ) -> Tracks:
     """Track features into the target from where their planes put them."""
     guess, warps = transfer(view, features, planes, target, target_from_view)

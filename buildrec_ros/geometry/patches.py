@@ -45,7 +45,7 @@ def pyramid(image: Image) -> Pyramid:
 def track(
     source: Pyramid, target: Pyramid, source_xy: Array, guess_xy: Array, warps: Array
 ) -> Tracks:
-    """Lucas-Kanade alignment that ignores gain and offset, from guesses within about 5 pixels.
+    """Inverse compositional Lucas-Kanade, blind to gain and offset, from within about 5 pixels.
 
     `warps[i]` is the 2 x 2 matrix that takes steps in the source to steps in the target.
     """

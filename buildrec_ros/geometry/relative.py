@@ -6,9 +6,9 @@ import poselib
 
 from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.camera import UNIT_CAMERA
-from buildrec_ros.geometry.depth import fitting, triangulate_rays
+from buildrec_ros.geometry.depth import epipolar_inliers, triangulate_rays
 from buildrec_ros.geometry.errors import NoPoseError
-from buildrec_ros.geometry.sight import Sight
+from buildrec_ros.geometry.feature_image import FeatureImage
 from buildrec_ros.geometry.transform import Transform
 
 MIN_MATCHES = 20
@@ -22,7 +22,7 @@ MAX_DIRECTION_ERROR_DEG = 4.0
 _RANSAC = {"min_iterations": 50, "max_iterations": 1000}
 
 
-def relative_pose(view: Sight, frame: Sight) -> Transform:
+def relative_pose(view: FeatureImage, frame: FeatureImage) -> Transform:
     """`frame_from_view`, with a translation of unit length, or none if the camera only turned."""
     ours, theirs, _ = frame.match(view)
     _require(len(ours))
@@ -36,7 +36,7 @@ def relative_pose(view: Sight, frame: Sight) -> Transform:
         _, rival = _homography(rays[~kept], frame_rays[~kept], MATCH_TOLERANCE_PX * pixel)
         if rival.sum() > RIVAL_BAY_SHARE * kept.sum():
             raise NoPoseError("the facade repeats, and the match could be a bay off")
-    tracks = view.sharpen(theirs[kept], frame, frame.xy[ours[kept]])
+    tracks = view.refine_matches(theirs[kept], frame, frame.xy[ours[kept]])
     rays, frame_rays = rays[kept][tracks.index], frame.camera.rays(tracks.xy)
     seen = np.isfinite(frame_rays).all(1)
     return choose_motion(rays[seen], frame_rays[seen], TRACK_TOLERANCE_PX * pixel)
@@ -56,8 +56,10 @@ def choose_motion(rays: Array, frame_rays: Array, tolerance_rad: float) -> Trans
     # A plane allows two motions. Points off it, or points that would lie behind, tell them apart.
     motions = _plane_motions(homography)
     if on_plane.sum() < enough:
-        motions = [polish(rays, frame_rays, m, tolerance_rad / 2) for m in (general, *motions)]
-    support = [fitting(rays, frame_rays, motion, tolerance_rad) for motion in motions]
+        motions = [
+            refine_motion(rays, frame_rays, m, tolerance_rad / 2) for m in (general, *motions)
+        ]
+    support = [epipolar_inliers(rays, frame_rays, motion, tolerance_rad) for motion in motions]
     counts = np.sum(support, axis=1)
     best, fits = motions[counts.argmax()], support[counts.argmax()]
     _require(counts.max())
@@ -72,7 +74,7 @@ def choose_motion(rays: Array, frame_rays: Array, tolerance_rad: float) -> Trans
     return best
 
 
-def polish(rays: Array, target_rays: Array, start: Transform, scale_rad: float) -> Transform:
+def refine_motion(rays: Array, target_rays: Array, start: Transform, scale_rad: float) -> Transform:
     """The nearest relative pose that fits the matches best, with the baseline's length kept."""
     baseline = np.linalg.norm(start.translation)
     if not baseline:
@@ -112,6 +114,7 @@ def _homography(rays: Array, frame_rays: Array, tolerance: float) -> tuple[Array
 
 
 def _turn(rays: Array, frame_rays: Array, used: Array, tolerance: float) -> tuple[Transform, Array]:
+    """The pure rotation, by Kabsch's algorithm, and its inliers."""
     ours, theirs = (r / np.linalg.norm(r, axis=1, keepdims=True) for r in (rays, frame_rays))
     left, _, right = np.linalg.svd(theirs[used].T @ ours[used])
     turn = Transform(left * [1, 1, np.linalg.det(left @ right)] @ right, np.zeros(3))

@@ -11,6 +11,7 @@ from buildrec_ros.errors import ImageError
 from buildrec_ros.features.image import check_image
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.localization.pose import PoseEstimator
+from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.result import Candidate, Location, Recognition, Status
 from buildrec_ros.localization.settings import Settings
 from buildrec_ros.recognition.method import Hypothesis, Model, Ranking
@@ -34,7 +35,7 @@ class Localizer:
             self.database.derived("features"), self.database.labels, self.database.index()
         )
         self._rank = method.ranker(model)
-        self._poses = PoseEstimator(self.database)
+        self.poses = PoseEstimator(self.database)
         # Once glibc has freed a block this large, it keeps smaller ones for reuse (see
         # M_MMAP_THRESHOLD in mallopt(3)). That saves each frame a fifth of its time in page faults.
         np.empty(SCRATCH_BYTES, np.uint8)
@@ -121,9 +122,9 @@ class Localizer:
             return Location(reason="pose estimation is switched off")
         if camera is None:
             return Location(reason="the camera is not calibrated")
-        recognized = result.status is Status.RECOGNIZED
-        rivals = [candidate for candidate in result.candidates if candidate.verified]
-        return self._poses.locate(image, camera, result.candidates[:1] if recognized else rivals)
+        rivals = [candidate.view for candidate in result.candidates if candidate.verified]
+        views = [result.candidates[0].view] if result.landmark else rivals
+        return self.poses.locate(Query(image, camera), views)
 
 
 def bad_image(error: ImageError) -> Recognition:

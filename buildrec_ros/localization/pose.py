@@ -1,48 +1,25 @@
-"""The camera's pose from a recognized frame."""
+"""The camera's pose from a frame and the views that it may show."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 
 import numpy as np
 
-from buildrec_ros.arrays import Image
 from buildrec_ros.database.database import Database
-from buildrec_ros.features.image import shrink, size_of
-from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.errors import NoPoseError
+from buildrec_ros.geometry.feature_image import FeatureImage
 from buildrec_ros.geometry.relative import relative_pose
-from buildrec_ros.geometry.sight import Sight, detect
 from buildrec_ros.geometry.transform import Transform, carry_covariance
-from buildrec_ros.localization.anchor import Anchor
-from buildrec_ros.localization.resection import Fix, Resection
-from buildrec_ros.localization.result import Candidate, Location, Pose, RelativePose
+from buildrec_ros.localization.mapped_view import MappedView
+from buildrec_ros.localization.query import Query
+from buildrec_ros.localization.resection import Estimate, Resection
+from buildrec_ros.localization.result import Location, Pose, RelativePose
 
-FRAME_SIDE_PX = 1024
 FIRST_VIEWS = 3
 MAX_VIEWS = 8
 CACHED_VIEWS = 10
 MAX_ERROR_M = 0.5
-
-
-class _Frame:
-    """A quick look settles most frames. The close look costs four times as much."""
-
-    def __init__(self, image: Image, camera: Camera) -> None:
-        self._image = shrink(image, FRAME_SIDE_PX)
-        self.camera = camera.resized(*size_of(self._image))
-
-    @cached_property
-    def quick(self) -> Sight:
-        return self._look(75_000, 450)
-
-    @cached_property
-    def close(self) -> Sight:
-        return self._look(350_000, 2000)
-
-    def _look(self, pixel_count: int, feature_count: int) -> Sight:
-        features = detect(self._image, self.camera, pixel_count, feature_count)
-        return Sight(self._image, self.camera, features)
 
 
 class PoseEstimator:
@@ -50,70 +27,69 @@ class PoseEstimator:
 
     def __init__(self, database: Database) -> None:
         self._database, self._points = database, database.derived("points")
-        self._sight: Callable[[int], Sight] = lru_cache(CACHED_VIEWS)(partial(_sight, database))
+        self._image: Callable[[int], FeatureImage] = lru_cache(CACHED_VIEWS)(
+            partial(_image, database)
+        )
 
-    def locate(self, image: Image, camera: Camera, candidates: Sequence[Candidate]) -> Location:
-        """The pose on which the candidates agree."""
-        if camera.size != size_of(image):
-            return Location(
-                reason=f"the calibration is for {camera.width}x{camera.height} pixels, "
-                f"but the frame has {image.shape[1]}x{image.shape[0]}"
-            )
+    def locate(self, frame: Query, views: Sequence[int]) -> Location:
+        """The pose from the first of the database's `views`, if the others agree with it."""
+        try:
+            frame.check_size()
+        except NoPoseError as error:
+            return Location(reason=str(error))
         if not self._database.calibrated_views:
             return Location(reason="the database has no calibrated views")
-        frame = _Frame(image, camera)
-        if len(candidates) == 1:
-            return self._near(frame, candidates[0].view)
-        return self._agreed(frame, candidates)
+        return self._near(frame, views[0]) if len(views) == 1 else self._agreed(frame, views)
 
-    def _near(self, frame: _Frame, view: int) -> Location:
+    def _near(self, frame: Query, view: int) -> Location:
         try:
-            fix = self._fix(frame, view)
+            estimate = self._estimate(frame, view)
         except NoPoseError as error:
             return self._without_map(frame, view, error)
-        return self._location(frame, view, fix)
+        return self._location(frame, view, estimate)
 
-    def _agreed(self, frame: _Frame, candidates: Sequence[Candidate]) -> Location:
+    def _agreed(self, frame: Query, views: Sequence[int]) -> Location:
         """Two buildings in view give one pose. Twins give two."""
-        views = [candidate.view for candidate in candidates]
         failures = []
         for view in views[:2]:
             try:
-                fix = self._fix(frame, view)
+                estimate = self._estimate(frame, view)
             except NoPoseError as error:
                 failures.append(str(error))
                 continue
-            if all(self._supports(frame, other, fix) for other in views if other != view):
-                return self._location(frame, view, fix)
-            names = " and ".join(candidate.landmark.id for candidate in candidates)
+            if all(self._supports(frame, other, estimate) for other in views if other != view):
+                return self._location(frame, view, estimate)
+            names = " and ".join(dict.fromkeys(self._database.views[i].landmark for i in views))
             return Location(reason=f"{names} do not agree on a pose")
         return Location(reason=failures[0])
 
-    def _supports(self, frame: _Frame, view: int, fix: Fix) -> bool:
-        if any(each.confirms(frame.quick, fix.map_from_frame) for each in self._anchors([view])):
+    def _supports(self, frame: Query, view: int, estimate: Estimate) -> bool:
+        if any(
+            each.confirms(frame.coarse, estimate.map_from_frame) for each in self._mapped([view])
+        ):
             return True
         try:
-            return fix.agrees_with(self._fix(frame, view))
+            return estimate.agrees_with(self._estimate(frame, view))
         except NoPoseError:
             return False
 
-    def _fix(self, frame: _Frame, view: int) -> Fix:
+    def _estimate(self, frame: Query, view: int) -> Estimate:
         """From the best view and its partners, and if that fails from more of the landmark."""
         if not self._database.posed_views:
             raise NoPoseError("the database's views have no poses")
-        views = self._mapped_views(view)
+        views = self._covisible(view)
         if not views:
             raise NoPoseError(
                 "the landmark has no 3D points: that takes two calibrated, posed views of it "
                 "from different places"
             )
         with suppress(NoPoseError):
-            fix = Resection(frame.quick, self._anchors(views[:FIRST_VIEWS])).solve()
-            if fix.beyond_doubt:
-                return fix
-        return Resection(frame.close, self._anchors(views)).solve()
+            estimate = Resection(frame.coarse, self._mapped(views[:FIRST_VIEWS])).solve()
+            if estimate.beyond_doubt:
+                return estimate
+        return Resection(frame.fine, self._mapped(views)).solve()
 
-    def _mapped_views(self, view: int) -> list[int]:
+    def _covisible(self, view: int) -> list[int]:
         """The view, its partners and theirs, then the landmark's others: those that have points."""
         queue = [view]
         mapped: list[int] = []
@@ -132,38 +108,42 @@ class PoseEstimator:
         same = np.flatnonzero(self._database.labels == self._database.labels[view])
         return same[np.argsort(np.abs(same - view), kind="stable")][: 2 * MAX_VIEWS].tolist()
 
-    def _anchors(self, views: Sequence[int]) -> list[Anchor]:
+    def _mapped(self, views: Sequence[int]) -> list[MappedView]:
         rows = ((i, self._points[i], self._database.views[i].map_from_lens) for i in views)
-        return [Anchor(self._sight(i), pose, row) for i, row, pose in rows if row and pose]
+        return [MappedView(self._image(i), pose, row) for i, row, pose in rows if row and pose]
 
-    def _location(self, frame: _Frame, index: int, fix: Fix) -> Location:
+    def _location(self, frame: Query, index: int, estimate: Estimate) -> Location:
         view, map_frame = self._database.views[index], self._database.map_frame
         lens_from_camera = Transform(np.eye(3), -np.array(frame.camera.lens_offset))
-        pose = fix.map_from_frame @ lens_from_camera if map_frame.metric else fix.map_from_frame
+        pose = (
+            estimate.map_from_frame @ lens_from_camera
+            if map_frame.metric
+            else estimate.map_from_frame
+        )
         relative, lever_arm = None, np.zeros(3)
         if view.map_from_camera:
             lever_arm = pose.translation - view.map_from_camera.translation
-            moved = np.linalg.norm(lever_arm) > 3 * fix.error
+            moved = np.linalg.norm(lever_arm) > 3 * estimate.error
             relative = _relative(view.name, view.map_from_camera.inverse() @ pose, moved)
         if not map_frame.metric:
             return Location(None, relative, "the database's map has no scale")
-        if fix.error > MAX_ERROR_M:
-            return Location(None, relative, f"the position is uncertain by {fix.error:.1f} m")
+        if estimate.error > MAX_ERROR_M:
+            return Location(None, relative, f"the position is uncertain by {estimate.error:.1f} m")
         alignment = np.repeat([map_frame.alignment_error_m, map_frame.alignment_error_rad], 3)
-        covariance = fix.covariance + fix.focal_covariance
+        covariance = estimate.covariance + estimate.focal_covariance
         covariance += carry_covariance(np.diag(alignment**2), lever_arm)
         return Location(Pose(pose, (covariance + covariance.T) / 2), relative)
 
-    def _without_map(self, frame: _Frame, view: int, cause: NoPoseError) -> Location:
+    def _without_map(self, frame: Query, view: int, cause: NoPoseError) -> Location:
         """The relative pose to the best view or, failing that, to another of the landmark."""
         views = self._database.views
         calibrated = [index for index in self._siblings(view) if views[index].camera]
         attempts = [(index, True) for index in calibrated[:1]]
         attempts += [(index, False) for index in calibrated[:FIRST_VIEWS]]
         failures = {}
-        for index, quick in attempts:
+        for index, coarse in attempts:
             try:
-                motion = relative_pose(self._sight(index), frame.quick if quick else frame.close)
+                motion = relative_pose(self._image(index), frame.coarse if coarse else frame.fine)
             except NoPoseError as error:
                 failures[index] = str(error)
                 continue
@@ -173,10 +153,10 @@ class PoseEstimator:
         return Location(reason=f"{cause}; no relative pose either: {why}")
 
 
-def _sight(database: Database, index: int) -> Sight:
+def _image(database: Database, index: int) -> FeatureImage:
     camera = database.views[index].camera
     assert camera
-    return Sight(database.images[index], camera, database.derived("pose_features")[index])
+    return FeatureImage(database.images[index], camera, database.derived("pose_features")[index])
 
 
 def _relative(name: str, view_from_camera: Transform, moved: bool | np.bool_) -> RelativePose:

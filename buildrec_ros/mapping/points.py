@@ -8,7 +8,7 @@ import numpy as np
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.container import Column
 from buildrec_ros.database.facts import View
-from buildrec_ros.geometry.sight import Sight, detect
+from buildrec_ros.geometry.feature_image import FeatureImage, detect
 from buildrec_ros.mapping.partners import Partners
 from buildrec_ros.mapping.stereo import DepthMap
 from buildrec_ros.threads import map_in_order
@@ -62,10 +62,10 @@ def triangulate(
     partners = Partners(poses, labels)
 
     @lru_cache(CACHED_VIEWS)
-    def sight(index: int) -> Sight:
+    def image(index: int) -> FeatureImage:
         camera = views[index].camera
         assert camera
-        return Sight(images[index], camera, features[index])
+        return FeatureImage(images[index], camera, features[index])
 
     def points(index: int) -> Arrays:
         candidates = partners.of(index) if index in poses else []
@@ -73,10 +73,10 @@ def triangulate(
             return {}
         if earlier and (kept := earlier.kept(index, candidates)) is not None:
             return kept
-        depths, used = DepthMap(sight(index)), []
+        depths, used = DepthMap(image(index)), []
         for rank, other in enumerate(candidates):
             other_from_view = poses[other].inverse() @ poses[index]
-            if depths.add(sight(other), other_from_view, persist=rank < VITAL_PARTNERS):
+            if depths.add(image(other), other_from_view, persist=rank < VITAL_PARTNERS):
                 used.append(other)
             if len(used) == MAX_PARTNERS:
                 break

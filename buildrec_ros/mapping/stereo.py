@@ -3,9 +3,14 @@
 import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays
-from buildrec_ros.geometry.depth import fitting, follow, smooth_part, triangulate_rays
-from buildrec_ros.geometry.relative import polish
-from buildrec_ros.geometry.sight import Sight, first_at_each
+from buildrec_ros.geometry.depth import (
+    epipolar_inliers,
+    smooth_part,
+    track_planar,
+    triangulate_rays,
+)
+from buildrec_ros.geometry.feature_image import FeatureImage, first_at_each
+from buildrec_ros.geometry.relative import refine_motion
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.planes import lies_near, through, vote_planes
 
@@ -20,14 +25,16 @@ MAX_DEPTH_ERROR = 0.05  # relative standard deviation
 class DepthMap:
     """What is known so far of the depth of a view's features."""
 
-    def __init__(self, view: Sight) -> None:
+    def __init__(self, view: FeatureImage) -> None:
         self._view = view
         self._features = first_at_each(view.xy)
         self._planes = np.full((len(view.xy), 3), np.nan)
         self._variance = np.full(len(view.xy), np.inf)
         self._drifts: list[Array] = []
 
-    def add(self, partner: Sight, partner_from_view: Transform, persist: bool = False) -> bool:
+    def add(
+        self, partner: FeatureImage, partner_from_view: Transform, persist: bool = False
+    ) -> bool:
         """Measure against another view. False if the two have too little in common.
 
         With `persist`, few matches are a reason to look for more, at several times the cost.
@@ -37,7 +44,7 @@ class DepthMap:
         pose = _corrected(matches[0], matches[1], partner_from_view, focal)
         seed_rays, seed_depths = _seeds(matches[0], matches[1], pose, focal)
         if persist and len(seed_rays) < AMPLE_SEEDS:
-            pairs = (view.from_the_side, partner), (view, partner.from_the_side)
+            pairs = (view.oblique, partner), (view, partner.oblique)
             matches = np.concatenate([matches, *(_matched_rays(*pair) for pair in pairs)], axis=1)
             seed_rays, seed_depths = _seeds(matches[0], matches[1], pose, focal)
         if len(seed_rays) < MIN_SEEDS:
@@ -45,9 +52,9 @@ class DepthMap:
         known = np.flatnonzero(self._is_mapped() & (pose is partner_from_view))
         planes = self._guess(seed_rays, seed_depths, known)
 
-        tracks = follow(view, self._features, planes[self._features], partner, pose)
+        tracks = track_planar(view, self._features, planes[self._features], partner, pose)
         features, seen = self._features[tracks.index], partner.camera.rays(tracks.xy)
-        good = fitting(view.rays[features], seen, pose, TRACK_TOLERANCE_PX / focal)
+        good = epipolar_inliers(view.rays[features], seen, pose, TRACK_TOLERANCE_PX / focal)
         if good.sum() < MIN_SEEDS:
             return False
         features, seen, covariance = features[good], seen[good], tracks.covariance_px[good]
@@ -107,7 +114,7 @@ class DepthMap:
         self._variance[both] = share * variance[agree]
 
 
-def _matched_rays(view: Sight, partner: Sight) -> Array:
+def _matched_rays(view: FeatureImage, partner: FeatureImage) -> Array:
     ours, theirs, _ = view.match(partner)
     return np.stack([view.rays[ours], partner.rays[theirs]])
 
@@ -120,7 +127,7 @@ def _seeds(
     A window matched to its neighbour meets the epipolar line too, at a depth far from the wall.
     So a match must also lie near the plane that those around it vote for, in both images.
     """
-    kept = fitting(rays, partner_rays, pose, SEED_TOLERANCE_PX / focal_px)
+    kept = epipolar_inliers(rays, partner_rays, pose, SEED_TOLERANCE_PX / focal_px)
     rays, partner_rays = rays[kept], partner_rays[kept]
     depths = triangulate_rays(rays, partner_rays, pose).inverse_depth
     if len(rays) < MIN_SEEDS:
@@ -137,17 +144,17 @@ def _corrected(rays: Array, partner_rays: Array, given: Transform, focal_px: flo
 
     A robot's own localisation is off by a degree or so, which is ten pixels or more.
     """
-    near = fitting(rays, partner_rays, given, np.radians(MAX_CORRECTION_DEG))
+    near = epipolar_inliers(rays, partner_rays, given, np.radians(MAX_CORRECTION_DEG))
     if near.sum() < 3 * MIN_SEEDS:
         return given
     rays, partner_rays, tolerance = rays[near], partner_rays[near], TRACK_TOLERANCE_PX / focal_px
-    explained = fitting(rays, partner_rays, given, tolerance).sum()
+    explained = epipolar_inliers(rays, partner_rays, given, tolerance).sum()
     if explained > 0.6 * len(rays):
         return given
-    refined = polish(
-        rays, partner_rays, polish(rays, partner_rays, given, 8 * tolerance), tolerance
+    refined = refine_motion(
+        rays, partner_rays, refine_motion(rays, partner_rays, given, 8 * tolerance), tolerance
     )
     shift, turn_deg = given.distance_to(refined)
     close = turn_deg < MAX_CORRECTION_DEG and shift < 0.3 * np.linalg.norm(given.translation)
-    gain = fitting(rays, partner_rays, refined, tolerance).sum() - 1.3 * explained
+    gain = epipolar_inliers(rays, partner_rays, refined, tolerance).sum() - 1.3 * explained
     return refined if close and gain > MIN_SEEDS else given

@@ -1,7 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from buildrec_ros.geometry.absolute import Observations, consensus, refine, unflipped
+from buildrec_ros.geometry.absolute import (
+    Correspondences,
+    linearise,
+    p3p_ransac,
+    refine,
+    resolve_flip,
+)
 from buildrec_ros.geometry.transform import Transform
 
 FOCAL_PX = 600
@@ -14,15 +22,15 @@ def facing(distance_m, bearing_rad=0.3):
     return turn @ Transform(np.eye(3), np.array([0, 0, -distance_m]))
 
 
-def observe(rng, pose, size_m=4.0, relief_m=0.3, noise_px=0.3, slack_m=0.0, zoom=1.0):
+def observe(rng, pose, size_m=4.0, relief_m=0.3, noise_px=0.3, depth_error_m=0.0, zoom=1.0):
     points = rng.uniform(-1, 1, (150, 3)) * (size_m / 2, size_m / 2, relief_m)
     local = pose.inverse().apply(points)
     rays = local / local[:, 2:]
     rays[:, :2] = zoom * rays[:, :2] + rng.normal(0, noise_px / FOCAL_PX, (150, 2))
     covariance = np.tile(np.eye(2) * (noise_px / FOCAL_PX) ** 2, (150, 1, 1))
-    slack = np.outer(rng.uniform(0, slack_m, 150), (0, 0, 1))
-    mapped = points + slack * rng.normal(size=(150, 1))
-    return Observations(rays, covariance, mapped, slack, np.ones(150))
+    depth_error = np.outer(rng.uniform(0, depth_error_m, 150), (0, 0, 1))
+    mapped = points + depth_error * rng.normal(size=(150, 1))
+    return Correspondences(rays, covariance, mapped, depth_error, np.ones(150))
 
 
 @seeded
@@ -30,7 +38,7 @@ def test_the_pose_is_found_among_wrong_matches_far_from_the_origin(seed):
     rng = np.random.default_rng(seed)
     seen, far = observe(rng, facing(8)), Transform.from_pose((4e5, 5e6, 0), rng.normal(size=4))
     seen.rays[:90] = rng.permutation(seen.rays[:90])
-    pose, inliers = consensus(seen.rays, far.apply(seen.points), 2 / FOCAL_PX, needed=30)
+    pose, inliers = p3p_ransac(seen.rays, far.apply(seen.points), 2 / FOCAL_PX, needed=30)
     assert pose.distance_to(far @ facing(8))[0] < 0.1
     assert inliers[90:].all()
 
@@ -39,7 +47,7 @@ def test_the_pose_is_found_among_wrong_matches_far_from_the_origin(seed):
 def test_the_95_percent_region_holds_about_95_percent_of_the_truths(distance_m):
     rng, truth, inside = np.random.default_rng(0), facing(distance_m), []
     for _ in range(500):
-        solution = refine(observe(rng, truth, slack_m=0.05), truth)
+        solution = refine(observe(rng, truth, depth_error_m=0.05), truth)
         error = solution.map_from_camera.difference_to(truth)[:3]
         spread = solution.covariance(0, FOCAL_PX)[:3, :3]
         inside.append(error @ np.linalg.solve(spread, error) < 7.815)
@@ -59,7 +67,7 @@ def test_the_mirrored_pose_of_a_flat_target_is_put_right(seed):
     seen = observe(np.random.default_rng(seed), facing(30), relief_m=0, noise_px=0.1)
     mirrored = refine(seen, facing(30, -0.3))
     assert mirrored.map_from_camera.distance_to(facing(30))[0] > 10
-    solution = unflipped(seen, mirrored)
+    solution = resolve_flip(seen, mirrored)
     assert solution.map_from_camera.distance_to(facing(30))[0] < 0.5
     assert not solution.has_mirror
 
@@ -67,7 +75,7 @@ def test_the_mirrored_pose_of_a_flat_target_is_put_right(seed):
 @seeded
 def test_a_flat_target_too_small_to_tell_from_its_mirror_is_flagged(seed):
     seen = observe(np.random.default_rng(seed), facing(100), relief_m=0)
-    assert unflipped(seen, refine(seen, facing(100))).has_mirror
+    assert resolve_flip(seen, refine(seen, facing(100))).has_mirror
 
 
 @seeded
@@ -77,3 +85,20 @@ def test_a_slightly_wrong_focal_length_shows_in_the_covariance(seed):
     assert solution.focal_change == pytest.approx(0.02, abs=0.005)
     error_m = solution.map_from_camera.distance_to(facing(6))[0]
     assert np.trace(solution.focal_covariance(0)[:3, :3]) ** 0.5 == pytest.approx(error_m, rel=0.3)
+
+
+@seeded
+def test_the_jacobians_are_the_derivatives_of_the_projection(seed):
+    rng, step = np.random.default_rng(seed), 1e-6
+    pose = facing(6).moved(rng.normal(0, 0.1, 6))
+    seen = observe(rng, pose, relief_m=2, depth_error_m=0.05)
+    residuals, jacobians, weights = linearise(seen, pose)
+    for axis, move in enumerate(step * np.eye(6)):
+        numerical = (residuals - linearise(seen, pose.moved(move))[0]) / step
+        assert jacobians[:, :, axis] == pytest.approx(numerical, abs=1e-5)
+    projected = seen.rays[:, :2] - residuals
+    assert jacobians[:, :, 6] == pytest.approx(projected)
+    slid = replace(seen, points=seen.points + step * seen.depth_error)
+    slide = (residuals - linearise(slid, pose)[0]) / step
+    spread = seen.covariance + slide[:, :, None] * slide[:, None]
+    assert weights @ spread == pytest.approx(np.tile(np.eye(2), (150, 1, 1)), abs=1e-3)

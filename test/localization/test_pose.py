@@ -10,7 +10,7 @@ from buildrec_ros.database.facts import MapFrame, Photo, Source
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.pose import PoseEstimator
-from buildrec_ros.localization.result import Candidate
+from buildrec_ros.localization.query import Query
 from buildrec_ros.mapping.editing import build_database
 from buildrec_ros.simulation import DUSK, looking_at
 from buildrec_ros.simulation.raster import Face, Raster
@@ -35,11 +35,7 @@ def image(street, truth):
 
 
 def locate(database, image, camera, *views):
-    candidates = [
-        Candidate(database.landmarks[database.labels[view]], 0.5, view, database.views[view].name)
-        for view in views or [BAKERY]
-    ]
-    return PoseEstimator(database).locate(image, camera, candidates)
+    return PoseEstimator(database).locate(Query(image, camera), views or [BAKERY])
 
 
 def built(tmp_path, photos):

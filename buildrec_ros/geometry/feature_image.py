@@ -13,7 +13,7 @@ from buildrec_ros.geometry.patches import Pyramid, Tracks, local_warps, pyramid,
 
 ALL = slice(None)
 MAX_DISTANCE_RATIO = 0.85
-SIDE_SQUEEZE = 0.55
+OBLIQUE_SQUEEZE = 0.55
 MIN_CONTRAST = 0.01  # a quarter of OpenCV's default, for dim scenes; the count is the real limit
 
 
@@ -38,7 +38,7 @@ def detect(
     return {"xy": xy[kept], "descriptors": descriptors[kept].astype(np.uint8)}
 
 
-class Sight:
+class FeatureImage:
     """An image, its camera and its features. `rays` are the features' directions (x, y, 1)."""
 
     def __init__(self, image: Image, camera: Camera, features: Arrays) -> None:
@@ -51,17 +51,17 @@ class Sight:
         return pyramid(self._image)
 
     @cached_property
-    def from_the_side(self) -> "Sight":
-        """The same image with the features that an oblique view of it would have."""
-        features = detect(self._image, self.camera, self._image.size, len(self.xy), SIDE_SQUEEZE)
-        return Sight(self._image, self.camera, features)
+    def oblique(self) -> "FeatureImage":
+        """The same image with the features that an oblique view would have, as in ASIFT."""
+        features = detect(self._image, self.camera, self._image.size, len(self.xy), OBLIQUE_SQUEEZE)
+        return FeatureImage(self._image, self.camera, features)
 
     @cached_property
     def descriptors(self) -> Array:
         return root_sift(self._descriptors)
 
-    def match(self, other: "Sight") -> tuple[Array, Array, Array]:
-        """Our and the other's features that pass the ratio test, each once, and their ratios.
+    def match(self, other: "FeatureImage") -> tuple[Array, Array, Array]:
+        """Our and the other's features that pass Lowe's ratio test, each once, with the ratios.
 
         A ratio is low only if the match has no look-alike in either image.
         """
@@ -81,8 +81,8 @@ class Sight:
         backward = np.sqrt((1.0001 - best[ours]) / (1.0001 - similarity.max(0)[theirs[ours]]))
         return ours, theirs[ours], np.maximum(ratio[ours], backward)
 
-    def sharpen(
-        self, features: Array, target: "Sight", target_xy: Array, wanted: Array | slice = ALL
+    def refine_matches(
+        self, features: Array, target: "FeatureImage", target_xy: Array, wanted: Array | slice = ALL
     ) -> Tracks:
         """Where exactly the `wanted` ones of our features lie in the target, given all matches."""
         xy = self.xy[features]
