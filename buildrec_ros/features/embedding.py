@@ -1,5 +1,6 @@
 """The learned method's description of an image."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from buildrec_ros.features.vectors import quantized, restored, shipped_weights, 
 PATCHES = 108
 MAX_SIDE_PATCHES = 27
 WEIGHTS_FILE = "model.safetensors"
+HUB_MODEL = "facebook/dinov2-small"
+MODEL_VARIABLE = "BUILDREC_MODEL"
 
 
 @dataclass(frozen=True)
@@ -76,16 +79,25 @@ class Embedder:
 
 
 def _weights_path(model: str) -> Path:
-    """The network is used only if the hub's cache does not have the model yet."""
+    """The network is used only if the hub's cache does not have the model yet.
+
+    A database names the folder that it was built with, which another machine need not have.
+    """
+    if folder := os.environ.get(MODEL_VARIABLE):
+        return Path(folder, WEIGHTS_FILE)
     if Path(model).is_dir():
         return Path(model, WEIGHTS_FILE)
     import huggingface_hub
 
+    name = HUB_MODEL if Path(model).is_absolute() else model
     try:
-        cached = huggingface_hub.try_to_load_from_cache(model, WEIGHTS_FILE)
+        cached = huggingface_hub.try_to_load_from_cache(name, WEIGHTS_FILE)
         if isinstance(cached, str):
             return Path(cached)
-        return Path(huggingface_hub.hf_hub_download(model, WEIGHTS_FILE))
+        return Path(huggingface_hub.hf_hub_download(name, WEIGHTS_FILE))
     except (OSError, ValueError) as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(f"model {model} is no folder and cannot be downloaded: {cause}") from error
+        raise InputError(
+            f"model {model} is not on this machine and cannot be downloaded ({cause}): set "
+            f"{MODEL_VARIABLE} to the folder that holds its {WEIGHTS_FILE}"
+        ) from error

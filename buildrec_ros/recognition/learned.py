@@ -11,7 +11,7 @@ import numpy as np
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.container import Column
 from buildrec_ros.errors import InputError
-from buildrec_ros.features.embedding import Embedder, Embedding
+from buildrec_ros.features.embedding import HUB_MODEL, MODEL_VARIABLE, Embedder, Embedding
 from buildrec_ros.features.local import LocalFeatures, frame_features
 from buildrec_ros.recognition.cascade import Cascade, Shortlist, describe_view
 from buildrec_ros.recognition.hierarchical import Hierarchical
@@ -32,7 +32,7 @@ NEIGHBOURHOOD_PATCHES = 3
 class LearnedOptions:
     """`model` is a name on the Hugging Face hub, or a folder with its model.safetensors."""
 
-    model: str = "facebook/dinov2-small"
+    model: str = HUB_MODEL
 
 
 class Learned(Method[LearnedOptions]):
@@ -81,7 +81,10 @@ class Learned(Method[LearnedOptions]):
 
     def _check_model(self, view: Arrays) -> None:
         if not np.array_equal(view["model"], self._embedder.fingerprint):
-            raise InputError(f"model {self.options.model} has changed since the database was built")
+            raise InputError(
+                f"model {self.options.model} has changed since the database was built: set "
+                f"{MODEL_VARIABLE} to a folder with the weights that it was built with"
+            )
 
 
 def _fuse(frame: Embedding, by_words: Array, votes: Array, model: Model) -> Shortlist:

@@ -74,6 +74,20 @@ def test_a_model_folder_is_recorded_and_a_change_in_it_is_refused(
         Recognizer("street.db")
 
 
+def test_a_database_built_with_a_folder_opens_where_the_model_lies_elsewhere(
+    views, weights, tmp_path, monkeypatch
+):
+    laptop, path = tmp_path / "laptop", tmp_path / "street.db"
+    laptop.mkdir()
+    safetensors.numpy.save_file(weights, laptop / "model.safetensors")
+    build_database(Source(views), path, "learned", {"model": str(laptop)})
+    robot = laptop.rename(tmp_path / "robot")
+    assert Recognizer(path).recognize_photo(views[0]).landmark.id == "bakery"  # by the hub's cache
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    monkeypatch.setenv("BUILDREC_MODEL", str(robot))
+    assert Recognizer(path).recognize_photo(views[0]).landmark.id == "bakery"
+
+
 def test_a_folder_without_the_model_is_refused_by_name(views, tmp_path):
     with pytest.raises(BuildrecError, match="does not hold DINOv2-small's weights"):
         build_database(Source(views), tmp_path / "x.db", "learned", {"model": str(tmp_path)})
