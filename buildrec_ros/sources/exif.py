@@ -78,7 +78,11 @@ def header_of(picture: PIL.Image.Image) -> Header:
         size = picture.size
         if picture.format == "TIFF":  # whose size Pillow gives upright
             size = exif[Base.ImageWidth], exif[Base.ImageLength]
-        header = Header(size, *UPRIGHTING.get(exif.get(Base.Orientation, 1), (False, 0)))
+        orientation = exif.get(Base.Orientation, 1)
+        if picture.format == "HEIF":  # likewise, and its tag is reset
+            orientation = picture.info["original_orientation"] or 1
+            size = (size[1], size[0]) if orientation in range(5, 9) else size
+        header = Header(size, *UPRIGHTING.get(orientation, (False, 0)))
         header = replace(header, focal_px=_focal_px(exif.get_ifd(IFD.Exif), size))
         header = replace(header, gps=_gps(exif.get_ifd(IFD.GPSInfo)))
     return header

@@ -1,5 +1,6 @@
 """Folders of photographs."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -10,8 +11,8 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.sources.photos import open_photo
 
-READABLE = ".jpg .jpeg .jpe .jfif .png .tif .tiff .webp .bmp .ppm .pgm .gif"
-UNREADABLE = ".heic .heif .avif .jxl"  # listed so that each is named rather than passed over
+READABLE = ".jpg .jpeg .jpe .jfif .png .tif .tiff .webp .bmp .ppm .pgm .gif .heic .heif .hif .avif"
+UNREADABLE = ".jxl"  # listed so that each is named rather than passed over
 PHOTO_SUFFIXES = {*READABLE.split(), *UNREADABLE.split()}
 STRAY_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 
@@ -47,12 +48,28 @@ def read_folder(folder: Path, paths: Sequence[Path], calibration: Camera | None 
     return Source(photos, len(paths))
 
 
+def warn_of_bare_folders(folder: Path, paths: Sequence[Path]) -> None:
+    """Name the landmarks' folders that gave none of `paths`."""
+    used = {path.relative_to(folder).parts[0] for path in paths}
+    for path in _entries(folder):
+        if path.is_dir() and path.name not in used:
+            kinds = sorted({each.suffix.lower() for each in _entries(path) if each.suffix})
+            logging.getLogger(__name__).warning(
+                "%s is no landmark, as it holds no photograph that can be read%s",
+                clean_name(str(path)),
+                clean_name(f", only {' '.join(kinds[:5])}") if kinds else "",
+            )
+
+
+def _entries(folder: Path) -> list[Path]:
+    shown = (path for path in folder.iterdir() if not path.name.startswith("."))
+    return sorted((path for path in shown if path.name not in STRAY_FOLDERS), key=_natural)
+
+
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     if (real := folder.resolve()) in above:  # a link back up
         return
-    for path in sorted(folder.iterdir(), key=_natural):
-        if path.name.startswith(".") or path.name in STRAY_FOLDERS:
-            continue
+    for path in _entries(folder):
         if path.is_dir():
             yield from _walk(path, above | {real})
         elif is_photo(path):

@@ -13,10 +13,12 @@ from rosbags.image.image import ENCODINGMAP, convert_color, image_to_cvimage
 from buildrec_ros.arrays import Array, Image
 from buildrec_ros.errors import ImageError
 from buildrec_ros.features.image import MAX_PIXELS, check_size
+from buildrec_ros.sources.bit_depth import DEEP_FLAGS, to_8_bits
 
 # Drivers written on OpenCV name the array's type and leave the order of its channels implied.
 _ALIASES = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "16UC3": "bgr16", "16UC4": "bgra16"}
 _DEPTH_ENCODINGS = ("16UC1", "16SC1", "32SC1", "32FC1", "64FC1")
+_IS_DEPTH = "this is a depth image: choose the camera's colour or grey topic"
 _PLANAR_BYTES_PER_PIXEL = {"nv12": 1.5, "nv21": 1.5, "nv24": 3.0}
 
 warnings.filterwarnings("ignore", module=r"PIL\.")  # of tags that no frame needs
@@ -44,7 +46,7 @@ def decode_frame(message: Any) -> Image:
     For `bgr8` and `mono8` they are a view of the message's own data: do not write to them.
     """
     if is_depth(message):
-        raise ImageError("this is a depth image: choose the camera's colour or grey topic")
+        raise ImageError(_IS_DEPTH)
     data = np.frombuffer(message.data, np.uint8)
     if not data.size:
         raise ImageError("the image has no data")
@@ -79,9 +81,7 @@ def _decode_packed(message: Any, data: Array, encoding: str) -> Image:
         is_bigendian=bits == 16 and bool(message.is_bigendian),
     )
     layout = "mono" if encoding.startswith("mono") else "bgr"
-    pixels = image_to_cvimage(unpadded, f"{layout}{bits}")
-    # rosbags-image would truncate to 8 bits where cv_bridge rounds.
-    return pixels if bits == 8 else cv2.convertScaleAbs(pixels, alpha=255 / 65535)
+    return to_8_bits(image_to_cvimage(unpadded, f"{layout}{bits}"))
 
 
 def _decode_planar(message: Any, data: Array) -> Image:
@@ -112,9 +112,12 @@ def _decode_compressed(data: Array, format: str) -> Image:
     except (OSError, ValueError, NotImplementedError):
         raise ImageError(f"the data in format {format!r} is no JPEG, PNG or TIFF image") from None
     # As rosbags-image does, except that EXIF must not turn a frame away from its calibration.
-    pixels = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    pixels = cv2.imdecode(data, DEEP_FLAGS)
     if pixels is None:
         raise ImageError(f"the image in format {format!r} is damaged or cut short")
+    if pixels.dtype.kind != "u":
+        raise ImageError(_IS_DEPTH)
+    pixels = to_8_bits(pixels)
     original = format.partition(";")[0].replace("16", "8")
     if pixels.ndim == 2 and original.startswith("bayer") and original in ENCODINGMAP:
         return convert_color(pixels, original, "bgr8")

@@ -1,15 +1,18 @@
 """Photograph files."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import PIL.Image
+import pillow_heif
 
 from buildrec_ros.arrays import Image
 from buildrec_ros.database.facts import Photo
@@ -17,14 +20,16 @@ from buildrec_ros.errors import ImageError
 from buildrec_ros.features.image import MAX_PIXELS, check_size
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.sources.bit_depth import DEEP_FLAGS, to_8_bits
 from buildrec_ros.sources.exif import Header, header_of, upright_camera
 
-FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM", "GIF"]
+FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM", "GIF", "AVIF", "HEIF"]
 MAX_PHOTO_BYTES = 2**30
 QUARTER_TURNS = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
 
 # Pillow warns of odd EXIF data, which we do without, and of sizes that we check ourselves.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
 def read_header(path: Path) -> Header | None:
@@ -41,8 +46,8 @@ def read_photo(path: Path) -> Image:
         picture.draft(
             None, (wanted[0] // header.reduction or 1, wanted[1] // header.reduction or 1)
         )
-        pixels = _pixels(picture)
-    if picture.format != "TIFF":  # which Pillow has made upright
+        pixels = _deep_colour(path) if _has_deep_colour(picture) else _pixels(picture)
+    if picture.format not in ("TIFF", "HEIF"):  # which their decoders have made upright
         pixels = cv2.flip(pixels, 1) if header.mirrored else pixels
         pixels = cv2.rotate(pixels, QUARTER_TURNS[header.turns - 1]) if header.turns else pixels
     return cv2.resize(pixels, header.decoded_size, interpolation=cv2.INTER_AREA)
@@ -88,10 +93,23 @@ def _opened(path: Path) -> Iterator[PIL.Image.Image]:
         raise ImageError(f"cannot read {path}: {str(error) or type(error).__name__}") from error
 
 
+def _has_deep_colour(picture: Any) -> bool:
+    """Whether the channels have 16 bits, of which Pillow would keep the top 8 however empty."""
+    return picture.mode in ("RGB", "RGBA") and any(
+        re.search(r";16[BLN]|65535", str(tile.args)) for tile in picture.tile
+    )
+
+
+def _deep_colour(path: Path) -> Image:
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), DEEP_FLAGS)
+    if pixels is None:
+        raise ImageError("it is damaged or cut short")
+    return to_8_bits(pixels)
+
+
 def _pixels(picture: PIL.Image.Image) -> Image:
-    if picture.mode.startswith("I"):  # 16-bit grey, often of a sensor with fewer bits
-        deep = np.asarray(picture).clip(0)
-        return (deep >> max(0, int(deep.max()).bit_length() - 8)).astype(np.uint8)
+    if picture.mode.startswith("I"):  # 16-bit grey
+        return to_8_bits(np.asarray(picture).clip(0).astype(np.int32))
     if picture.mode == "F":
         raise ImageError("it holds floating-point values, as a depth image does")
     mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"

@@ -100,6 +100,17 @@ def test_pixels_equal_those_of_cv_bridge():
         assert np.array_equal(decode_frame(message), expected), message.encoding
 
 
+@pytest.mark.parametrize("bits", [10, 12, 14])
+@pytest.mark.parametrize("name", ["mono", "bgr", "bayer_rggb"])
+def test_fewer_bits_in_sixteen_give_the_pixels_of_eight(name, bits):
+    rows = plain_rows(f"{name}8")
+    rows[:2] = 250
+    expected, deep = decode_frame(image(f"{name}8", rows)), rows.astype("<u2") << (bits - 8)
+    pixels = deep.reshape(HEIGHT, WIDTH, -1)
+    for message in image(f"{name}16", deep), compressed(pixels, ".png", f"{name}16; png"):
+        assert np.abs(decode_frame(message).astype(int) - expected).max() <= ("bayer" in name)
+
+
 def test_an_rclpy_message_is_decoded_without_a_copy():
     sensor_msgs = pytest.importorskip("sensor_msgs.msg")
     message = sensor_msgs.Image(**vars(image("bgr8", plain_rows("bgr8"))))

@@ -64,12 +64,33 @@ def test_grey_stays_grey(tmp_path, mode):
     assert np.array_equal(read_photo(tmp_path / "a.png"), to_grey(picture()))
 
 
-@pytest.mark.parametrize("suffix", ["png", "tif"])
-@pytest.mark.parametrize(("grey", "gain"), [(False, 257), (True, 257), (True, 16)])
+@pytest.mark.parametrize("suffix", ["png", "tif", "pnm"])
+@pytest.mark.parametrize("grey", [False, True])
+@pytest.mark.parametrize("gain", [257, 64, 16, 4, 1])
 def test_sixteen_bits_are_scaled_and_not_clipped(tmp_path, suffix, grey, gain):
     pixels = to_grey(picture()) if grey else picture()
     cv2.imwrite(str(tmp_path / f"a.{suffix}"), pixels.astype(np.uint16) * gain)
     assert np.array_equal(read_photo(tmp_path / f"a.{suffix}"), pixels)
+
+
+@pytest.mark.parametrize("suffix", ["heic", "avif"])
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_a_phones_formats_are_read_like_a_jpeg(tmp_path, suffix, orientation):
+    gps = {GPS.GPSLatitude: (1.0, 2.0, 3.0), GPS.GPSLongitude: (1.0, 2.0, 3.0)}
+    paths = [save(tmp_path / f"a.{end}", None, orientation, gps=gps) for end in (suffix, "jpg")]
+    ours, jpeg = (open_photo(path, calibration=Camera(96, 64, 80, 81, 45, 30)) for path in paths)
+    assert ours.camera == jpeg.camera
+    assert read_header(paths[0]) == read_header(paths[1])
+    assert np.abs(ours.load().astype(int) - jpeg.load()).mean() < 10
+
+
+def test_deep_colour_is_turned_upright(tmp_path):
+    upright = read_photo(save(tmp_path / "a.tif", None, 6))
+    data = bytearray(cv2.imencode(".tif", picture().astype(np.uint16) * 16)[1])
+    planar = data.rindex(struct.pack("<HHI", Base.PlanarConfiguration, 3, 1))
+    data[planar : planar + 10] = struct.pack("<HHIH", Base.Orientation, 3, 1, 6)
+    (tmp_path / "b.tif").write_bytes(data)
+    assert np.array_equal(read_photo(tmp_path / "b.tif"), upright)
 
 
 def test_fifty_megapixels_come_reduced_with_their_calibration(tmp_path):
