@@ -96,8 +96,8 @@ class Trial:
 
     @property
     def answer_right(self) -> bool | None:
-        """Whether the frame alone was accepted rightly; None if it was not accepted."""
-        return self.outcome is Outcome.RIGHT if self.accepted else None
+        """Whether the frame alone was named rightly; None if it was not accepted."""
+        return self.rank == 1 if self.accepted else None
 
     @property
     def outcome(self) -> Outcome:
@@ -134,8 +134,10 @@ class Judge:
             truth = (photo.landmark,) if photo.landmark in self._ids else ()
         elif self._places and true_pose:
             near = self._places.near(true_pose, self._tolerance.radius_m)
-            if error:  # a pose settles whether the landmark that it came from is in view
-                near = near - {ranked[0]} if error.wrong else near | {ranked[0]}
+            # A pose at about the right place, however exact, came from a landmark in view.
+            about_m = self._tolerance.radius_m
+            if error and error.position_m <= about_m and error.rotation_deg <= NEAR_VIEW_DEG:
+                near.add(ranked[0])
             truth = tuple(sorted(near))
         right = set(truth or ())
         return Trial(

@@ -61,9 +61,22 @@ def test_a_true_pose_stands_in_for_a_missing_label(judge, at_bakery):
     photo = Photo("q", None, map_from_camera=at_bakery)
     assert judge(photo, answer("bakery")).outcome is Outcome.RIGHT
     assert judge(photo, answer("museum")).outcome is Outcome.WRONG_LANDMARK
-    assert judge(photo, answer("bakery", moved(at_bakery, 3))).outcome is Outcome.WRONG_LANDMARK
     far_away = Photo("q", None, map_from_camera=moved(at_bakery, -100))
     assert judge(far_away, answer("bakery", None, 0.1)).outcome is Outcome.REJECTED
+
+
+@pytest.mark.parametrize("away_m", [0, -40])
+def test_the_name_and_the_pose_are_judged_apart(judge, at_bakery, away_m):
+    truth = moved(at_bakery, away_m)
+    trial = judge(Photo("q", None, map_from_camera=truth), answer("bakery", moved(truth, 1.1)))
+    metrics = measure([trial], 0.9)
+    assert (trial.outcome, trial.answer_right) == (Outcome.WRONG_POSE, True)
+    assert (metrics.wrong_acceptances, metrics.recall, metrics.pose.wrong) == (0, 1, 1)
+
+
+def test_a_pose_at_a_far_twin_is_a_wrong_name_too(judge, at_bakery):
+    photo = Photo("q", None, map_from_camera=moved(at_bakery, -100))
+    assert judge(photo, answer("bakery", at_bakery)).outcome is Outcome.WRONG_LANDMARK
 
 
 def test_an_honest_covariance_covers_95_percent_of_truths():
