@@ -15,3 +15,11 @@ class ImageError(InputError):
 
 class DatabaseError(BuildrecError):
     """A database is missing, damaged, too new, or cannot be written."""
+
+
+class DamagedError(DatabaseError):
+    """A database is cut short, or fails a checksum."""
+
+
+class WriteError(DatabaseError):
+    """A database or another output cannot be written."""

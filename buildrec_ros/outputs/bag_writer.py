@@ -23,6 +23,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from buildrec_ros.database.atomic import writing
 from buildrec_ros.errors import InputError
 
 DEFINITIONS = Path(__file__).parents[1] / "data" / "msg"
@@ -67,9 +68,11 @@ class BagWriter:
     """A new bag folder. It is finished on leaving, so an interrupted run keeps what it wrote."""
 
     def __init__(self, path: str | PathLike[str], storage: str = "mcap") -> None:
+        self._name = f"bag {path}"
         try:
             self._writer = Writer(Path(path), version=BAG_VERSION, storage_plugin=STORAGES[storage])
-            self._writer.open()
+            with writing(self._name):
+                self._writer.open()
         except WriterError:
             raise InputError(f"{path} exists: choose another name for the bag") from None
         self._connections: dict[str, Connection] = {}
@@ -78,7 +81,8 @@ class BagWriter:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._writer.close()
+        with writing(self._name):
+            self._writer.close()
 
     def write(self, topic: str, kind: str, time_ns: int, fields: Mapping[str, Any]) -> None:
         """Record a message of a type such as `sensor_msgs/msg/Image`."""
@@ -89,7 +93,8 @@ class BagWriter:
                 topic, kind, typestore=store, offered_qos_profiles=qos
             )
         data = store.serialize_cdr(make_message(kind, fields), kind)
-        self._writer.write(self._connections[topic], time_ns, data)
+        with writing(self._name):
+            self._writer.write(self._connections[topic], time_ns, data)
 
 
 def _value(description: Any, given: Any) -> Any:

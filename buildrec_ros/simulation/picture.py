@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from buildrec_ros.database.atomic import replacing
 from buildrec_ros.simulation.scene import Street
 from buildrec_ros.simulation.story import Answer, Recovery
 
@@ -36,7 +37,8 @@ def save_picture(
     _drive(chart, answers)
     _kidnappings(chart, answers[-1], recoveries)
     chart.legend(loc="upper center", bbox_to_anchor=(0.5, 0.03), ncol=6, frameon=False, fontsize=13)
-    figure.savefig(path)
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower())
 
 
 def _frame(axes: Axes, title: str, answer: Answer, outcome: str) -> None:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 from photo_support import save_landmarks
@@ -28,6 +29,10 @@ def start(database, words, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     return subprocess.Popen(command, cwd=database.parent, env=environment, **pipes, **options)
+
+
+def leave_room(size_bytes):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, size_bytes))
 
 
 def heed_interrupts():
@@ -53,13 +58,23 @@ def test_a_write_that_is_stopped_keeps_the_old_database(database, words, blow, s
 
 
 def test_a_write_that_finds_no_room_keeps_the_old_database(database):
-    def leave_no_room():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
-
-    process = start(database, "remove a.db a", preexec_fn=leave_no_room)
+    process = start(database, "remove a.db a", preexec_fn=partial(leave_room, 3000))
     assert process.communicate()[1] == "buildrec: cannot write database a.db: File too large\n"
     assert len(Database(database).landmarks) == 2
     assert not database.with_name(".a.db.partial").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [
+        ("recognize a.db photos --tum out.tum", "out.tum"),
+    ],
+)
+def test_an_output_that_finds_no_room_is_named_and_not_left_empty(database, words, name):
+    process = start(database, words, preexec_fn=partial(leave_room, 10))
+    assert f"buildrec: cannot write {name}: File too large\n" in process.communicate()[1]
+    assert not [path for path in database.parent.rglob("*out*") if path.is_file()]
+    assert not (database.parent / name).exists()
 
 
 def test_a_reader_that_stops_listening_ends_the_command_quietly(database):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from buildrec_ros.database.atomic import replacing
+from buildrec_ros.database.atomic import replacing, write_file
 from buildrec_ros.errors import DatabaseError
 
 WRITER = """
@@ -58,9 +58,23 @@ def test_permissions_and_links_to_the_file_are_kept(path):
     )
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_the_owner_is_kept(path):
+    os.chown(path, 1234, 5678)
+    write_file(path, b"new")
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+
+
+def test_a_pipe_is_written_to_and_stays_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write_file(pipe, b"new")
+        assert (reader.read(), pipe.is_fifo()) == (b"new", True)
+
+
 def test_a_missing_folder_is_named(tmp_path):
     with (
         pytest.raises(DatabaseError, match=r"cannot write database .*absent/a\.db"),
-        replacing(tmp_path / "absent/a.db"),
+        replacing(tmp_path / "absent/a.db", "database"),
     ):
         pass
