@@ -17,6 +17,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-o", "--output", type=Path, required=True, metavar="DB", help="the database to write"
     )
     parser.add_argument(
+        "--overwrite", action="store_true", help="replace DB even if views of it would be lost"
+    )
+    parser.add_argument(
         "--method", choices=METHODS, default=DEFAULT_METHOD, help="default: %(default)s"
     )
     parser.add_argument(
@@ -33,7 +36,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     source = open_references(args.source, inputs.source_options(args))
     with inputs.progress_bar(source) as bar:
-        summary = build_database(source, args.output, args.method, dict(args.set), bar.update)
+        summary = build_database(
+            source, args.output, args.method, dict(args.set), bar.update, args.overwrite
+        )
     return report(args.output, summary)
 
 

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, Generic, TypeVar
 import numpy as np
 
 from buildrec_ros.arrays import Array
-from buildrec_ros.errors import DatabaseError
+from buildrec_ros.errors import DamagedError, DatabaseError
 
 FORMAT_VERSION = 1
 MAGIC = b"BUILDREC"
@@ -102,7 +102,7 @@ class Container:
             raise DatabaseError(f"cannot open database {path}: {error.strerror}") from error
         trailer = self._buffer[-TRAILER.size :]
         if len(trailer) < TRAILER.size or not trailer.endswith(MAGIC):
-            raise DatabaseError(f"database {path} is cut short: its table of contents is missing")
+            raise DamagedError(f"database {path} is cut short: its table of contents is missing")
         contents = json.loads(self._read(TRAILER.unpack(trailer)[:3], "the table of contents"))
         self.metadata: dict[str, Any] = contents["metadata"]
         self._entries: dict[str, dict[str, Any]] = contents["arrays"]
@@ -190,4 +190,4 @@ class Container:
 
     def _check(self, data: bytes | memoryview, block: Sequence[int], what: str) -> None:
         if block[0] < HEADER.size or len(data) != block[1] or zlib.crc32(data) != block[2]:
-            raise DatabaseError(f"database {self.path} is damaged: {what} fails its checksum")
+            raise DamagedError(f"database {self.path} is damaged: {what} fails its checksum")

@@ -73,6 +73,7 @@ class Photo:
 
     `load` decodes the pixels or raises ImageError, on any thread. For a query, `landmark` and
     `map_from_camera` are the ground truth: "" is no known landmark, and None is not labelled.
+    `guessed_from` names the file or folder that `landmark` was made up from, if nobody chose it.
     """
 
     name: str
@@ -81,6 +82,7 @@ class Photo:
     camera: Camera | None = None
     map_from_camera: Transform | None = None
     stamp_ns: int | None = None
+    guessed_from: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from buildrec_ros.database.atomic import replacing
-from buildrec_ros.database.container import MAGIC
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import MapFrame, Photo, Source
-from buildrec_ros.errors import DatabaseError, ImageError, InputError
+from buildrec_ros.errors import ImageError, InputError
+from buildrec_ros.mapping.overwriting import check_is_database, check_nothing_is_lost
 from buildrec_ros.mapping.writer import MAX_VIEWS, DatabaseWriter, Entry, is_current
 from buildrec_ros.recognition.methods import DEFAULT_METHOD
 from buildrec_ros.threads import map_in_order
 
 Progress = Callable[[], object]
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,19 @@ def build_database(
     method: str = DEFAULT_METHOD,
     options: Mapping[str, Any] | None = None,
     progress: Progress = lambda: None,
+    overwrite: bool = False,
 ) -> Summary:
-    """Write a new database. `progress` is called after each photograph."""
-    _check_replaceable(Path(path))
+    """Write a new database. `progress` is called after each photograph.
+
+    Only with `overwrite` does it replace one that holds views which the source lacks.
+    """
+    check_is_database(Path(path))
     _check_count(source.count or 0)
-    with replacing(Path(path)) as file:
+    with replacing(Path(path), "database") as file:
         writer = DatabaseWriter(file, method, options or {})
         skipped = _add_photos(writer, source.photos, progress)
+        if writer.view_count and not overwrite:
+            check_nothing_is_lost(Path(path), writer.views, writer.images)
         writer.finish(source.landmarks, source.map_frame)
     return _summary(writer, source.map_frame, writer.view_count, skipped)
 
@@ -53,7 +60,7 @@ def add_views(
     path: str | PathLike[str], source: Source, progress: Progress = lambda: None
 ) -> Summary:
     """Add a source's photographs. One that the database already holds is left out."""
-    with replacing(Path(path)) as file:
+    with replacing(Path(path), "database") as file:
         old = Database(path)
         _check_count(len(old.views) + (source.count or 0))
         writer = DatabaseWriter(file, old.method, old.options)
@@ -76,7 +83,7 @@ def add_views(
 def remove_landmarks(path: str | PathLike[str], ids: Collection[str]) -> Summary:
     """Remove landmarks with all their views."""
     unwanted = {ids} if isinstance(ids, str) else set(ids)
-    with replacing(Path(path)) as file:
+    with replacing(Path(path), "database") as file:
         old = Database(path)
         known = {landmark.id for landmark in old.landmarks}
         if missing := sorted(unwanted - known):
@@ -91,7 +98,7 @@ def upgrade_database(path: str | PathLike[str]) -> bool:
     """Derive the features again if another release derived them, and tell whether it had."""
     if is_current(Database(path)):
         return False
-    with replacing(Path(path)) as file:
+    with replacing(Path(path), "database") as file:
         old = Database(path)
         _rewrite(old, range(len(old.views)), file)
     return True
@@ -101,7 +108,7 @@ def up_to_date(database: Database) -> Database:
     """The database itself or, if another release derived its features, a fresh temporary copy."""
     if is_current(database):
         return database
-    logging.getLogger(__name__).warning(
+    _log.warning(
         "%s was built by another release, so its features are derived again. To do that once and "
         "for all, run: buildrec upgrade %s",
         database.path,
@@ -134,24 +141,16 @@ def _check_count(views: int) -> None:
         raise InputError(f"{views:,} photographs are past the limit of {MAX_VIEWS:,} views")
 
 
-def _check_replaceable(path: Path) -> None:
-    """A slip in the output's name must not cost the user a photograph or a manifest."""
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
-            if file.read(len(MAGIC)) == MAGIC:
-                return
-    elif path.is_file() or not path.exists():
-        return
-    raise DatabaseError(f"{path} exists and is not a database: choose another name")
-
-
 def _add_photos(
     writer: DatabaseWriter, photos: Iterable[Photo], progress: Progress
 ) -> tuple[str, ...]:
+    unread: dict[str | None, None] = {}
+
     def prepare(photo: Photo) -> Entry | str:
         try:
             return writer.prepare(photo)
         except ImageError as error:
+            unread[photo.landmark] = None
             return str(error) if photo.name in str(error) else f"{photo.name}: {error}"
 
     skipped, readable = [], 0
@@ -164,6 +163,9 @@ def _add_photos(
         progress()
     if skipped and not readable:
         raise InputError(f"none of the {len(skipped)} photographs can be read; {skipped[0]}")
+    for landmark in unread:
+        if not writer.has_landmark(landmark or ""):
+            _log.warning("landmark %r is left out: none of its photographs can be read", landmark)
     return tuple(skipped)
 
 

@@ -10,7 +10,13 @@ from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.errors import InputError
 from buildrec_ros.sources import colmap, zubud
 from buildrec_ros.sources.bag.files import is_bag
-from buildrec_ros.sources.folders import clean_name, find_photos, is_photo, read_folder
+from buildrec_ros.sources.folders import (
+    clean_name,
+    find_photos,
+    is_photo,
+    read_folder,
+    warn_of_bare_folders,
+)
 from buildrec_ros.sources.manifests import read_manifest
 from buildrec_ros.sources.opening import AnyPath, SourceOptions, existing, in_frame
 from buildrec_ros.sources.photos import open_photo
@@ -38,6 +44,8 @@ def open_references(
     elif path.is_dir():
         paths = find_photos(path)
         source = zubud.read_views(paths) or read_folder(path, paths, options.camera)
+        if not options.landmark:
+            warn_of_bare_folders(path, paths)
     elif is_photo(path):
         source = Source([open_photo(path, clean_name(path.name), None, options.camera)], 1)
     else:
@@ -52,10 +60,16 @@ def _labelled(source: Source, landmark: str, path: Path) -> Source:
         alone = 0
         for photo in source.photos:
             name = Path(photo.name)
-            site = clean_name(path.stem) if photo.map_from_camera else ""
-            label = landmark or photo.landmark or name.parent.name or site
-            alone += not label
-            yield replace(photo, landmark=clean_name(label or name.stem))
+            if landmark:
+                yield replace(photo, landmark=clean_name(landmark), guessed_from="")
+            elif photo.landmark:
+                yield photo
+            elif name.parent.name or photo.map_from_camera:
+                label = clean_name(name.parent.name or path.stem)
+                yield replace(photo, landmark=label, guessed_from=f"{label}/")
+            else:
+                alone += 1
+                yield replace(photo, landmark=clean_name(name.stem), guessed_from=photo.name)
         if alone > 1:
             logging.getLogger(__name__).warning(
                 "%d photographs lie in no landmark's folder, so each is a landmark of its own. "

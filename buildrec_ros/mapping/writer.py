@@ -3,15 +3,17 @@
 import hashlib
 import logging
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from itertools import count
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from buildrec_ros.arrays import Image
 from buildrec_ros.database import codec
-from buildrec_ros.database.container import ContainerWriter
+from buildrec_ros.database.container import Column, ContainerWriter
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, MapFrame, Photo, View
 from buildrec_ros.errors import InputError
@@ -30,6 +32,7 @@ class Entry:
 
     view: View
     rows: dict[str, bytes]
+    guessed_from: str = ""
 
 
 class DatabaseWriter:
@@ -40,7 +43,8 @@ class DatabaseWriter:
         self._method_name, self._method = method, create_method(method, options)
         self._label_of: dict[str, int] = {}
         self._labels: list[int] = []
-        self._digests: set[bytes] = set()
+        self._holders: dict[bytes, list[str]] = defaultdict(list)  # landmarks, by photograph
+        self._guesses: dict[str, str] = {}
         self.posed_count = self._calibrated_count = 0
         self._earlier: EarlierPoints | None = None
 
@@ -56,6 +60,17 @@ class DatabaseWriter:
     @property
     def landmark_count(self) -> int:
         return len(self._label_of)
+
+    @property
+    def views(self) -> Column[View]:
+        return self._container.column("view", codec.decode_view)
+
+    @property
+    def images(self) -> Column[Image]:
+        return self._container.column("image", codec.decode_image)
+
+    def has_landmark(self, key: str) -> bool:
+        return key in self._label_of
 
     def prepare(self, photo: Photo) -> Entry:
         """Load and describe a photograph. Safe to call from several threads."""
@@ -78,7 +93,8 @@ class DatabaseWriter:
             camera and camera.resized(*size),
             photo.map_from_camera,
         )
-        return Entry(view, {"image": codec.encode_image(image)} | self._derive(view, image))
+        rows = {"image": codec.encode_image(image)} | self._derive(view, image)
+        return Entry(view, rows, photo.guessed_from)
 
     def copy(self, database: Database, views: Iterable[int]) -> None:
         """Start with views of another file, in their order. Only outdated features are derived."""
@@ -101,13 +117,18 @@ class DatabaseWriter:
     def append(self, entry: Entry) -> None:
         """Write a view, unless the very same one is there already."""
         view = entry.view
-        rows = {"view": codec.encode_view(view)} | entry.rows
-        digest = hashlib.sha256(rows["view"] + rows["image"]).digest()
-        if digest in self._digests:
+        unnamed = codec.encode_view(replace(view, landmark=""))
+        holders = self._holders[hashlib.sha256(unnamed + entry.rows["image"]).digest()]
+        if guess := entry.guessed_from:
+            if guess not in self._guesses:
+                self._guesses[guess] = holders[0] if holders else self._free_id(view)
+            view = replace(view, landmark=self._guesses[guess])
+        if view.landmark in holders:
             return
+        rows = {"view": codec.encode_view(view)} | entry.rows
         if self.view_count == MAX_VIEWS:
             raise InputError(f"a database holds at most {MAX_VIEWS:,} views")
-        self._digests.add(digest)
+        holders.append(view.landmark)
         for column, data in rows.items():
             self._container.add_row(column, data)
         self._labels.append(self._label_of.setdefault(view.landmark, len(self._label_of)))
@@ -124,10 +145,8 @@ class DatabaseWriter:
         features = container.column("features", codec.decode_arrays)
         for name, array in self._method.index(features, labels).items():
             container.add_array(f"index/{name}", array)
-        views = container.column("view", codec.decode_view)
         for_poses = container.column("pose_features", codec.decode_arrays)
-        images = container.column("image", codec.decode_image)
-        for points in triangulate(views, labels, for_poses, images, self._earlier):
+        for points in triangulate(self.views, labels, for_poses, self.images, self._earlier):
             container.add_row("points", codec.encode_arrays(points))
         container.finish(
             {
@@ -143,6 +162,18 @@ class DatabaseWriter:
                 "calibrated_views": self._calibrated_count,
             }
         )
+
+    def _free_id(self, view: View) -> str:
+        """Two files of one name need not show one building, so a guess joins no landmark."""
+        if view.landmark not in self._label_of:
+            return view.landmark
+        numbered = (f"{view.landmark}_{number}" for number in count(2))
+        free = next(key for key in numbered if key not in self._label_of)
+        logging.getLogger(__name__).warning(
+            "%s becomes landmark %r, as there is a %r already. To join that, give --landmark",
+            *(view.name, free, view.landmark),
+        )
+        return free
 
     def _derive(self, view: View, image: Image) -> dict[str, bytes]:
         return {

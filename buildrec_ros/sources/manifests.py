@@ -3,6 +3,7 @@
 import math
 import os
 import unicodedata
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
@@ -26,7 +27,8 @@ def read_manifest(
 ) -> Source:
     """The manifest's photographs. Its cells are all checked before any photograph is opened.
 
-    An empty `landmark` cell means no known landmark, which `need_labels` refuses.
+    An empty `landmark` cell means no known landmark, which `need_labels` refuses. With that and no
+    such column, photographs that were sorted into several folders are labelled by those.
     """
     table = Table(path, ["image"])
     landmarks: dict[str, Landmark] = {}
@@ -38,7 +40,10 @@ def read_manifest(
         _pose_numbers(row)
         _lens(row)
         note_landmark(row, landmarks)
-    return Source((_photo(row, calibration) for row in table.rows), len(table.rows), landmarks)
+    photos = (_photo(row, calibration) for row in table.rows)
+    if need_labels and "landmark" not in table.columns and len(set(map(_folder, table.rows))) > 1:
+        photos = (replace(each, landmark=Path(each.name).parent.name or None) for each in photos)
+    return Source(photos, len(table.rows), landmarks)
 
 
 def image_name(row: Row) -> str:
@@ -67,6 +72,10 @@ def _lens(row: Row) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
     intrinsics = row.numbers(*INTRINSICS)
     terms = tuple(row.number(name) if row.text(name) else 0.0 for name in DISTORTION)
     return (intrinsics, terms if any(terms) else ()) if intrinsics else None
+
+
+def _folder(row: Row) -> str:
+    return Path(image_name(row)).parent.name
 
 
 def _label(row: Row) -> str | None:

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 from bag_support import Recording
-from photo_support import save_landmarks
+from photo_support import picture, save, save_landmarks
 
 from buildrec_ros.cli.main import main
 from buildrec_ros.database.database import Database
@@ -41,6 +41,46 @@ def test_one_unreadable_photograph_is_named_in_the_summary_and_exit_status(run, 
     status, out, err = run("build", "photos", "-o", "a.db")
     assert (status, out) == (1, "a.db: 3 landmarks, 3 views; 1 unreadable photograph skipped\n")
     assert "photos/b/IMG_1.HEIC" in err
+
+
+def test_a_landmark_with_no_readable_photograph_is_named(run, tmp_path, caplog):
+    folder = save_landmarks(tmp_path / "photos", "abc")
+    (folder / "b/1.png").rename(folder / "b/1.dng")
+    (folder / "c/1.png").write_bytes(b"")
+    assert run("build", "photos", "-o", "a.db")[0] == 1
+    assert "photos/b is no landmark" in caplog.text and "only .dng" in caplog.text
+    assert "landmark 'c' is left out" in caplog.text
+
+
+def test_build_replaces_views_that_it_did_not_make_only_when_told(run, tmp_path):
+    run("build", save_landmarks(tmp_path / "photos", "abc"), "-o", "a.db")
+    save_landmarks(tmp_path / "slip", "a")
+    status, _, err = run("build", "slip", "-o", "a.db")
+    assert status == 2 and "2 of the 3 views" in err and "--overwrite" in err
+    assert len(Database("a.db").views) == 3
+    assert run("build", "slip", "-o", "a.db", "--overwrite")[0] == 0
+    assert len(Database("a.db").views) == 1
+
+
+def test_an_id_that_was_only_guessed_joins_no_landmark(run, tmp_path):
+    for number, name in enumerate(["b1/front.png", "b1/front.jpg", "b2/front.png", "b3/front.png"]):
+        save(tmp_path / name, picture(number))
+    run("build", "b1", "-o", "a.db", "--method", "mean-color")
+    for _ in range(2):
+        assert run("add", "a.db", "b2/front.png")[0] == 0
+    run("add", "a.db", "b3/front.png", "--landmark", "front")
+    landmarks = [view.landmark for view in Database("a.db").views]
+    assert landmarks == ["front", "front_2", "front_3", "front"]
+
+
+def test_manifests_whose_only_folder_has_one_name_stay_apart(run, tmp_path):
+    for number, site in enumerate(["x", "y"]):
+        for name in "12":
+            save(tmp_path / site / f"images/{name}.png", picture([number, int(name)]))
+        (tmp_path / site / "list.csv").write_text("image\nimages/1.png\nimages/2.png")
+    run("build", "x/list.csv", "-o", "a.db", "--method", "mean-color")
+    run("add", "a.db", "y/list.csv")
+    assert Database("a.db").labels.tolist() == [0, 0, 1, 1]
 
 
 def test_a_bag_without_poses_is_added_once_its_landmark_is_named(run, tmp_path):
