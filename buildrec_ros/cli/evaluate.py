@@ -9,11 +9,12 @@ from buildrec_ros.cli.outputs import add_output_arguments, result_outputs
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.gallery import Gallery
-from buildrec_ros.evaluation.recovery import MAX_SPEED_MPS
 from buildrec_ros.evaluation.run import Evaluation, evaluate
 from buildrec_ros.evaluation.summary import sections, verdict
 from buildrec_ros.evaluation.trials import Tolerance, Trial
-from buildrec_ros.localization.result import Recognition, Status
+from buildrec_ros.localization.result import Status
+from buildrec_ros.tracking.frame import Step
+from buildrec_ros.tracking.session import SessionSettings
 from buildrec_ros.wording import printable, table
 
 
@@ -41,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--max-speed",
         type=float,
-        default=MAX_SPEED_MPS,
+        default=SessionSettings.max_speed_mps,
         metavar="M/S",
         help="the robot's top speed, for telling whether poses agree (default: %(default)g)",
     )
@@ -62,13 +63,15 @@ def run(args: Namespace) -> int:
         inputs.progress_bar(queries) as bar,
     ):
 
-        def observe(photo: Photo, answer: Recognition, trial: Trial) -> None:
-            record(photo, answer)
+        def observe(photo: Photo, step: Step, trial: Trial) -> None:
+            record(photo, step)
             if args.report:
-                gallery(photo, answer, trial)
+                gallery(photo, step.recognition, trial)
             bar.update()
 
-        evaluation = evaluate(recognizer, queries, [observe], tolerance, args.max_speed)
+        evaluation = evaluate(
+            recognizer, queries, [observe], tolerance, SessionSettings(args.max_speed)
+        )
     print(json.dumps(evaluation.to_json()) if args.json else _as_text(evaluation))
     if args.report:
         from buildrec_ros.evaluation.report import render_report  # Matplotlib is slow to import

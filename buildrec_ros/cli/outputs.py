@@ -3,14 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import count
 from pathlib import Path
 
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
-from buildrec_ros.localization.result import Recognition
 from buildrec_ros.outputs.tum import create_tum, tum_line
 from buildrec_ros.recognizer import Recognizer
+from buildrec_ros.tracking.frame import Step
 
 
 def add_output_arguments(parser: ArgumentParser) -> None:
@@ -26,9 +25,9 @@ def add_output_arguments(parser: ArgumentParser) -> None:
 @contextmanager
 def result_outputs(
     args: Namespace, recognizer: Recognizer
-) -> Iterator[Callable[[Photo, Recognition], None]]:
-    """A function that saves each answer where the user asked. Plain files are a second apart."""
-    truth_path, numbers = vars(args).get("tum_truth"), count()
+) -> Iterator[Callable[[Photo, Step], None]]:
+    """A function that saves each answer where the user asked."""
+    truth_path = vars(args).get("tum_truth")
     if args.tum and truth_path and args.tum.resolve() == truth_path.resolve():
         raise InputError("--tum and --tum-truth need a file each")
     if args.output_bag and args.output_bag.exists():  # before an earlier trajectory is replaced
@@ -36,22 +35,18 @@ def result_outputs(
     with ExitStack() as stack:
         tum = args.tum and stack.enter_context(create_tum(args.tum))
         truth = truth_path and stack.enter_context(create_tum(truth_path))
-        recorder = None
         if args.output_bag:
-            from buildrec_ros.outputs.bag_results import ResultRecorder
+            from buildrec_ros.outputs.bag_results import record_step
             from buildrec_ros.outputs.bag_writer import BagWriter
 
             bag = stack.enter_context(BagWriter(args.output_bag))
-            frame_id = recognizer.database.map_frame.frame_id
-            recorder = ResultRecorder(bag, frame_id, recognizer.threshold)
 
-        def record(photo: Photo, result: Recognition) -> None:
-            stamp_ns = next(numbers) * 10**9 if photo.stamp_ns is None else photo.stamp_ns
-            if tum and result.pose:
-                tum.write(tum_line(stamp_ns, result.pose.map_from_camera))
+        def record(photo: Photo, step: Step) -> None:
+            if tum and (pose := step.recognition.pose):
+                tum.write(tum_line(step.frame.stamp_ns, pose.map_from_camera))
             if truth and photo.map_from_camera:
-                truth.write(tum_line(stamp_ns, photo.map_from_camera))
-            if recorder:
-                recorder.record(photo, result, stamp_ns)
+                truth.write(tum_line(step.frame.stamp_ns, photo.map_from_camera))
+            if args.output_bag:
+                record_step(bag, step, recognizer.database.map_frame.frame_id)
 
         yield record

@@ -14,6 +14,8 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
 from buildrec_ros.localization.result import Recognition, Status
+from buildrec_ros.tracking.frame import frames_of
+from buildrec_ros.tracking.session import Session
 from buildrec_ros.wording import printable
 
 
@@ -36,14 +38,16 @@ def run(args: Namespace) -> int:
     if args.explain and args.explain.is_file():
         raise InputError(f"--explain takes a folder, not {args.explain}: put it after the inputs")
     recognizer, source, unreadable, count = inputs.recognizer(args), inputs.frames(args), 0, 0
+    session = Session(recognizer)
     with (
         result_outputs(args, recognizer) as record,
         inputs.progress_bar(source, shown=not sys.stdout.isatty()) as bar,
     ):
-        for count, photo in enumerate(source.photos, 1):
-            result = recognizer.recognize_photo(photo)
+        for count, (photo, frame) in enumerate(frames_of(source.photos), 1):
+            step = session.step(frame)
+            result = step.recognition
             print(_as_json(photo, result) if args.json else _as_text(photo, result), flush=True)
-            record(photo, result)
+            record(photo, step)
             if result.status is Status.BAD_IMAGE:
                 unreadable += 1
             elif args.explain:

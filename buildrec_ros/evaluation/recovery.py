@@ -5,13 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from buildrec_ros.database.facts import Photo
 from buildrec_ros.evaluation.trials import Trial
-from buildrec_ros.localization.result import Recognition, Status
-from buildrec_ros.tracking.agreement import Agreement, Fix
-from buildrec_ros.tracking.belief import BeliefFilter
+from buildrec_ros.tracking.frame import Step
+from buildrec_ros.tracking.timeline import Order
 
-MAX_SPEED_MPS = 2.0  # the node's default
 PAUSE_S = 60.0
 JUMP_M = 5.0
 JUMP_SPEED_M_S = 30.0
@@ -27,32 +24,25 @@ class Delay:
     seconds: float
 
 
-class Follower:
-    """Runs the node's belief over a recording, and a relocalization from each encounter's start."""
+class RecoveryJudge:
+    """Judges the belief, and a relocalization asked for at the start of each encounter."""
 
-    def __init__(self, threshold: float, max_speed_mps: float = MAX_SPEED_MPS) -> None:
-        self._belief = BeliefFilter(threshold)
-        self._max_speed_mps, self._agreement = max_speed_mps, Agreement(max_speed_mps)
+    def __init__(self) -> None:
         self._last: Trial | None = None
+        self._asked_ns = 0
 
-    def __call__(self, photo: Photo, answer: Recognition, trial: Trial) -> Trial:
-        """The trial with the verdicts on the belief and the seed."""
-        if trial.stamp_ns is None:
+    def __call__(self, step: Step, trial: Trial) -> Trial:
+        if trial.stamp_ns is None or trial.truth is None:
             return trial
-        image = None if answer.status is Status.BAD_IMAGE else photo.load()
-        believed = self._belief.update(answer, image, trial.stamp_ns).landmark_id
-        if trial.truth is None:
-            return trial
-        if trial.truth and not (self._last and _continues(self._last, trial)):
-            self._agreement = Agreement(self._max_speed_mps)
-        self._last, pose, error = trial, answer.pose, trial.pose_error
-        seeds = pose and self._agreement.add(
-            Fix(trial.stamp_ns, pose.map_from_camera, pose.covariance)
-        )
+        if step.order is Order.JUMPED_BACK or (
+            trial.truth and not (self._last and _continues(self._last, trial))
+        ):
+            self._asked_ns = trial.stamp_ns
+        self._last, believed, error = trial, step.belief.landmark_id, trial.pose_error
         return replace(
             trial,
             belief_right=believed in trial.truth if believed else None,
-            seed_right=not error.wrong if seeds and error else None,
+            seed_right=not error.wrong if error and step.may_seed(self._asked_ns) else None,
         )
 
 

@@ -8,13 +8,15 @@ from typing import Any
 from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.metrics import Metrics, measure
-from buildrec_ros.evaluation.recovery import MAX_SPEED_MPS, Follower
+from buildrec_ros.evaluation.recovery import RecoveryJudge
 from buildrec_ros.evaluation.trials import Judge, Tolerance, Trial
 from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.localization.result import Recognition, Status
+from buildrec_ros.tracking.frame import Step, frames_of
+from buildrec_ros.tracking.session import Session, SessionSettings
 from buildrec_ros.wording import counted
 
-Observer = Callable[[Photo, Recognition, Trial], object]
+Observer = Callable[[Photo, Step, Trial], object]
 EXAMPLES = 3
 DEFAULT_TOLERANCE = Tolerance()
 
@@ -38,7 +40,7 @@ def evaluate(
     queries: Source,
     observers: Sequence[Observer] = (),
     tolerance: Tolerance = DEFAULT_TOLERANCE,
-    max_speed_mps: float = MAX_SPEED_MPS,
+    settings: SessionSettings | None = None,
 ) -> Evaluation:
     """Answer and judge each query in turn. Only observers see its pixels and matches."""
     database = recognizer.database
@@ -47,15 +49,15 @@ def evaluate(
     else:
         conflict = "the database has no poses"
     judge = Judge(database, tolerance, use_poses=not conflict)
-    follow = Follower(recognizer.threshold, max_speed_mps)
+    session, judge_recovery = Session(recognizer, settings), RecoveryJudge()
     trials, gaps = [], _Gaps()
-    for query in queries.photos:
-        photo = replace(query, load=cache(query.load))
-        answer = recognizer.recognize_photo(photo)
-        trial = follow(photo, answer, judge(photo, answer))
-        gaps(photo, answer, trial)
+    cached = (replace(query, load=cache(query.load)) for query in queries.photos)
+    for photo, frame in frames_of(cached):
+        step = session.step(frame)
+        trial = judge_recovery(step, judge(photo, step.recognition))
+        gaps(photo, step.recognition, trial)
         for observe in observers:
-            observe(photo, answer, trial)
+            observe(photo, step, trial)
         trials.append(trial)
     if not trials:
         raise InputError("there are no queries to evaluate")

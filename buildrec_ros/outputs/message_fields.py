@@ -1,22 +1,25 @@
 """An answer as the fields of msg/RecognizedBuilding.msg, for the node and for bags alike."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
-from buildrec_ros.localization.result import Location, Pose, Recognition, RelativePose
+import numpy as np
+
+from buildrec_ros.arrays import Array
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.localization.result import RelativePose
+from buildrec_ros.tracking.frame import Step
 
 Fields = dict[str, Any]
 """A message's fields by name. A nested message is a dict, and a sequence of them is a list."""
 
-_NO_BASE = Location(reason="the camera's mounting is unknown")
+_NO_POSE = Transform.identity(), np.zeros((6, 6))
 
 
-def message_fields(result: Recognition, map_frame: str, base: Location = _NO_BASE) -> Fields:
-    """Every field but `header` and `belief`, which do not follow from one answer.
-
-    `map_frame` names the database's frame. `base` is the pose of the robot's base, or why the
-    camera's pose gives none.
-    """
+def message_fields(step: Step, map_frame: str) -> Fields:
+    """Every field but `header`. `map_frame` names the database's frame."""
+    result, camera, base = step.recognition, step.recognition.pose, step.base
     landmark = result.landmark
     location = landmark.location if landmark else None
     return {
@@ -41,23 +44,23 @@ def message_fields(result: Recognition, map_frame: str, base: Location = _NO_BAS
         "has_relative_pose": result.relative_pose is not None,
         "relative_pose": _relative_pose_fields(result.relative_pose),
         "map_frame": map_frame,
-        "has_camera_pose": result.pose is not None,
-        "camera_pose": pose_fields(result.pose),
-        "has_base_pose": base.pose is not None,
-        "base_pose": pose_fields(base.pose),
-        "pose_reason": base.reason if result.pose else result.pose_reason,
+        "has_camera_pose": camera is not None,
+        "camera_pose": pose_fields(
+            *((camera.map_from_camera, camera.covariance) if camera else _NO_POSE)
+        ),
+        "has_base_pose": base is not None,
+        "base_pose": pose_fields(*((base.map_from_base, base.covariance) if base else _NO_POSE)),
+        "pose_reason": step.base_reason,
+        "belief": asdict(step.belief),
         "time_ms": float(result.time_ms),
     }
 
 
-def pose_fields(pose: Pose | None) -> Fields:
-    """A geometry_msgs/PoseWithCovariance; the identity where there is no pose."""
+def pose_fields(pose: Transform, covariance: Array) -> Fields:
+    """A geometry_msgs/PoseWithCovariance."""
     return {
-        "pose": {
-            "position": _vector(pose.map_from_camera.translation if pose else (0, 0, 0)),
-            "orientation": _vector(pose.map_from_camera.quaternion if pose else (0, 0, 0, 1)),
-        },
-        "covariance": pose.covariance.astype(float).ravel().tolist() if pose else [0.0] * 36,
+        "pose": {"position": _vector(pose.translation), "orientation": _vector(pose.quaternion)},
+        "covariance": covariance.astype(float).ravel().tolist(),
     }
 
 

@@ -12,7 +12,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from buildrec_ros.ros.parameters import Parameters
-from buildrec_ros.ros.subscriptions import Follower, Gate, take_waiting
+from buildrec_ros.ros.subscriptions import Gate, MatchedSubscription, take_waiting
 from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.tracking.timeline import MAX_LATENESS_NS
 
@@ -46,7 +46,7 @@ class CameraInput:
         self.counts = FrameCounts()
         self._node, self._parameters, self._on_frame = node, parameters, on_frame
         self._info: CameraInfo | None = None
-        self._info_topic = Follower(
+        self._info_topic = MatchedSubscription(
             node, CameraInfo, "camera_info", lambda _: None, Gate(is_open=False), latched=True
         )
         self._gate = Gate(is_open=True)
@@ -54,7 +54,9 @@ class CameraInput:
             1.0, self._end_rest, clock=Clock(clock_type=ClockType.STEADY_TIME), autostart=False
         )
         self._topics = {
-            kind: Follower(node, message_type, topic, partial(self._receive, kind), self._gate)
+            kind: MatchedSubscription(
+                node, message_type, topic, partial(self._receive, kind), self._gate
+            )
             for kind, (message_type, topic) in _image_topics(node).items()
         }
         self._streams = {"raw": _Stream(), "compressed": _Stream()}
@@ -69,7 +71,7 @@ class CameraInput:
         return self._info
 
     @property
-    def image_topics(self) -> list[Follower]:
+    def image_topics(self) -> list[MatchedSubscription]:
         """Those that are listened to."""
         return [topic for topic in self._topics.values() if topic.subscription is not None]
 

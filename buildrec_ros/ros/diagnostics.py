@@ -10,8 +10,7 @@ from rclpy.node import Node
 from buildrec_ros.localization.result import Status
 from buildrec_ros.ros.camera_input import CameraInput
 from buildrec_ros.ros.parameters import Parameters
-from buildrec_ros.ros.pipeline import Answer
-from buildrec_ros.sources.frames import stamp_ns
+from buildrec_ros.tracking.frame import Step
 
 WINDOW_S = 5.0
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -33,17 +32,17 @@ class Diagnostics:
         self._problem: tuple[bytes, str] | None = None
         self._pose = OK, "no landmark has been recognized yet"
 
-    def record(self, answer: Answer, latency_s: float) -> None:
-        age_ns = self._node.get_clock().now().nanoseconds - stamp_ns(answer.header.stamp)
+    def record(self, step: Step, fault: bool, latency_s: float) -> None:
+        age_ns = self._node.get_clock().now().nanoseconds - step.frame.stamp_ns
         self._recent.append((time.monotonic(), latency_s * 1e3, age_ns / 1e6))
-        status = answer.result.status
+        status = step.recognition.status
         self._statuses[status] += 1
-        if answer.fault or status is Status.BAD_IMAGE:
-            self._problem = ERROR if answer.fault else WARN, answer.result.reason
-        if answer.base.pose:
+        if fault or status is Status.BAD_IMAGE:
+            self._problem = ERROR if fault else WARN, step.recognition.reason
+        if step.base:
             self._pose = OK, "the last landmark gave a pose"
         elif status is Status.RECOGNIZED:
-            self._pose = WARN, answer.base.reason
+            self._pose = WARN, step.base_reason
 
     def publish(self, parameters: Parameters, camera: CameraInput | None) -> None:
         """`camera` is None while the node is not active."""

@@ -12,8 +12,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark
-from buildrec_ros.ros.messages import pose_message
-from buildrec_ros.ros.pipeline import Answer
+from buildrec_ros.ros.messages import header_of, pose_message
+from buildrec_ros.tracking.frame import Step
 
 MAX_LABELS = 200
 BLUE = ColorRGBA(r=0.3, g=0.55, b=0.9, a=1.0)
@@ -49,25 +49,25 @@ class Display:
             markers[-1].id = number
         self._markers.publish(MarkerArray(markers=markers))
 
-    def show_answer(self, answer: Answer, database: Database) -> None:
-        if self._listeners and (markers := self._answer_markers(answer)):
+    def show_answer(self, step: Step, database: Database) -> None:
+        if self._listeners and (markers := self._answer_markers(step, database.map_frame.frame_id)):
             self._markers.publish(MarkerArray(markers=markers))
         if self._images.get_subscription_count():
-            self._images.publish(_debug_image(answer, database))
+            self._images.publish(_debug_image(step, database))
 
-    def _answer_markers(self, answer: Answer) -> list[Marker]:
-        frame, landmark, markers = answer.database_frame, answer.result.landmark, []
+    def _answer_markers(self, step: Step, frame: str) -> list[Marker]:
+        landmark, markers = step.recognition.landmark, []
         if landmark and self._places and (place := self._places.get(landmark)):
             markers.append(_marker(frame, "recognized", Marker.SPHERE, GREEN, (1.5, 1.5, 1.5)))
             markers[-1].pose.position = place
             markers.append(_label(frame, "recognized_name", landmark, place))
-        if answer.result.pose:
-            camera = answer.result.pose.map_from_camera
+        if step.recognition.pose:
+            camera = step.recognition.pose.map_from_camera
             markers.append(_marker(frame, "camera", Marker.ARROW, WHITE, (0.1, 0.25, 0)))
             markers[-1].points = list(map(_point, camera.apply(np.array([[0, 0, 0], [0, 0, 1.5]]))))
-        if answer.base.pose:
+        if step.base:
             markers.append(_marker(frame, "base", Marker.ARROW, GREEN, (1.5, 0.25, 0.25)))
-            markers[-1].pose = pose_message(answer.base.pose, frame, time_ns=0).pose.pose
+            markers[-1].pose = pose_message(step.base, frame).pose.pose
         for marker in markers:
             marker.lifetime.sec = ANSWER_LIFETIME_S
         return markers
@@ -85,15 +85,20 @@ def _places(database: Database) -> dict[Landmark, Point]:
     return places
 
 
-def _debug_image(answer: Answer, database: Database) -> Image:
+def _debug_image(step: Step, database: Database) -> Image:
     from buildrec_ros.outputs.explain import explain
 
-    image = np.zeros((1, 1), np.uint8) if answer.image is None else answer.image
-    picture = explain(image, answer.result, database)
+    image = np.zeros((1, 1), np.uint8) if step.image is None else step.image
+    picture = explain(image, step.recognition, database)
     height, width = picture.shape[:2]
     data = array.array("B", picture.tobytes())
     return Image(
-        header=answer.header, height=height, width=width, encoding="bgr8", step=3 * width, data=data
+        header=header_of(step.frame),
+        height=height,
+        width=width,
+        encoding="bgr8",
+        step=3 * width,
+        data=data,
     )
 
 

@@ -1,30 +1,33 @@
 """Results as rclpy messages."""
 
-from dataclasses import asdict
 from typing import TypeVar
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from std_msgs.msg import Header
 
-from buildrec_ros.localization.result import Pose
+from buildrec_ros.localization.base import BasePose
 from buildrec_ros.msg import Candidate, RecognizedBuilding
 from buildrec_ros.outputs.message_fields import Fields, message_fields, pose_fields
 from buildrec_ros.ros.client import to_stamp
-from buildrec_ros.ros.pipeline import Answer
-from buildrec_ros.tracking.belief import Belief
+from buildrec_ros.tracking.frame import Frame, Step
 
 Message = TypeVar("Message")
 
 
-def result_message(answer: Answer, belief: Belief) -> RecognizedBuilding:
-    fields = message_fields(answer.result, answer.database_frame, answer.base)
+def result_message(step: Step, map_frame: str) -> RecognizedBuilding:
+    fields = message_fields(step, map_frame)
     fields["candidates"] = [Candidate(**each) for each in fields["candidates"]]
-    return _fill(RecognizedBuilding(header=answer.header), {**fields, "belief": asdict(belief)})
+    return _fill(RecognizedBuilding(header=header_of(step.frame)), fields)
 
 
-def pose_message(pose: Pose, frame: str, time_ns: int) -> PoseWithCovarianceStamped:
-    header = Header(stamp=to_stamp(time_ns), frame_id=frame)
-    return _fill(PoseWithCovarianceStamped(header=header), {"pose": pose_fields(pose)})
+def header_of(frame: Frame) -> Header:
+    return Header(stamp=to_stamp(frame.stamp_ns), frame_id=frame.frame_id)
+
+
+def pose_message(pose: BasePose, map_frame: str) -> PoseWithCovarianceStamped:
+    header = Header(stamp=to_stamp(pose.stamp_ns), frame_id=map_frame)
+    fields = pose_fields(pose.map_from_base, pose.covariance)
+    return _fill(PoseWithCovarianceStamped(header=header), {"pose": fields})
 
 
 def _fill(message: Message, fields: Fields) -> Message:

@@ -16,7 +16,7 @@ from sensor_msgs.msg import CameraInfo
 from std_srvs.srv import Trigger
 
 from buildrec_ros.errors import BuildrecError
-from buildrec_ros.localization.result import Recognition, Status
+from buildrec_ros.localization.result import Status
 from buildrec_ros.msg import RecognizedBuilding
 from buildrec_ros.ros.camera_input import CameraInput
 from buildrec_ros.ros.diagnostics import Diagnostics
@@ -24,13 +24,11 @@ from buildrec_ros.ros.display import Display
 from buildrec_ros.ros.lifecycle import SturdyLifecycleNode
 from buildrec_ros.ros.messages import pose_message, result_message
 from buildrec_ros.ros.parameters import Parameters, declare_parameters
-from buildrec_ros.ros.pipeline import Answer, Pipeline
+from buildrec_ros.ros.pipeline import Pipeline
 from buildrec_ros.ros.relocalization import Relocalization
 from buildrec_ros.ros.transforms import Transforms
-from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.srv import LoadDatabase, Recognize
-from buildrec_ros.tracking.belief import Belief, BeliefFilter
-from buildrec_ros.tracking.timeline import Order, Timeline
+from buildrec_ros.tracking.timeline import Order
 from buildrec_ros.wording import counted
 
 UPKEEP_PERIOD_S = 0.2
@@ -50,8 +48,6 @@ class RecognizerNode(SturdyLifecycleNode):
         self.add_on_set_parameters_callback(self._change_parameters)
         self._pipeline: Pipeline | None = None
         self._camera: CameraInput | None = None
-        self._timeline = Timeline()
-        self._belief = BeliefFilter(threshold=1.0)
 
         self._tf = Transforms(self)
         self._results = self.create_publisher(RecognizedBuilding, "landmark", 10)
@@ -112,27 +108,25 @@ class RecognizerNode(SturdyLifecycleNode):
 
     on_error = on_shutdown
 
-    def _process(self, frame: Any) -> None:
+    def _process(self, message: Any) -> None:
         assert self._pipeline and self._camera
-        started, time_ns = time.perf_counter(), stamp_ns(frame.header.stamp)
-        order = self._timeline.place(time_ns)
-        if order is Order.LATE:
+        started, pipeline = time.perf_counter(), self._pipeline
+        frame = pipeline.frame(message, self._camera.info)
+        step, fault = pipeline.answer(frame, pipeline.session.step)
+        if step.order is Order.LATE:
             self._camera.counts.late += 1
             return
-        if order is Order.JUMPED_BACK:
+        if step.order is Order.JUMPED_BACK:
             self.get_logger().info("time jumped back: starting afresh", throttle_duration_sec=5)
-            self._forget()
-            self._timeline.place(time_ns)
             self._tf.forget_motion()
 
-        answer = self._pipeline.answer(frame, self._camera.info)
-        belief = self._belief.update(answer.result, answer.image, time_ns)
-        self._results.publish(result_message(answer, belief))
-        if answer.base.pose:
-            self._poses.publish(pose_message(answer.base.pose, answer.database_frame, time_ns))
-        self._relocalization.consider(answer)
-        self._diagnostics.record(answer, time.perf_counter() - started)
-        self._display.show_answer(answer, self._pipeline.database)
+        map_frame = pipeline.database.map_frame.frame_id
+        self._results.publish(result_message(step, map_frame))
+        if step.base:
+            self._poses.publish(pose_message(step.base, map_frame))
+        self._relocalization.consider(step)
+        self._diagnostics.record(step, fault, time.perf_counter() - started)
+        self._display.show_answer(step, pipeline.database)
 
     def _keep_up(self) -> None:
         self._relocalization.check_timeout()
@@ -141,14 +135,11 @@ class RecognizerNode(SturdyLifecycleNode):
             self._display.show_landmarks(self._pipeline.database)
 
     def _forget(self) -> None:
-        self._timeline = Timeline()
-        self._belief.reset()
-        self._relocalization.forget()
+        if self._pipeline:
+            self._pipeline.session.forget()
 
     def _use(self, pipeline: Pipeline) -> None:
         before, self._pipeline, database = self._pipeline, pipeline, pipeline.database
-        self._belief = BeliefFilter(pipeline.recognizer.threshold)
-        self._relocalization.forget()
         if before is None or before.database is not database:
             self._display.forget_landmarks()
             self.get_logger().info(self._describe(pipeline))
@@ -177,14 +168,19 @@ class RecognizerNode(SturdyLifecycleNode):
     def _recognize(
         self, request: Recognize.Request, response: Recognize.Response
     ) -> Recognize.Response:
-        frame = request.compressed_image if len(request.compressed_image.data) else request.image
-        if self._pipeline is None:
-            answer = Answer(frame.header, Recognition(Status.UNKNOWN, reason=NOT_CONFIGURED))
-        elif request.camera_info != CameraInfo():
-            answer = self._pipeline.answer(frame, request.camera_info, own_info=True)
-        else:
-            answer = self._pipeline.answer(frame, self._camera and self._camera.info)
-        response.result = result_message(answer, Belief())
+        image = request.compressed_image if len(request.compressed_image.data) else request.image
+        if (pipeline := self._pipeline) is None:
+            response.result = RecognizedBuilding(
+                header=image.header,
+                status=Status.UNKNOWN.value,
+                reason=NOT_CONFIGURED,
+                unknown_probability=1.0,
+            )
+            return response
+        own_info = request.camera_info != CameraInfo()
+        info = request.camera_info if own_info else self._camera and self._camera.info
+        step, _ = pipeline.answer(pipeline.frame(image, info, own_info), pipeline.session.judge)
+        response.result = result_message(step, pipeline.database.map_frame.frame_id)
         return response
 
     def _load_database(

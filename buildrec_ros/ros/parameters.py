@@ -1,6 +1,5 @@
 """The node's parameters. config/recognizer.yaml and docs/node.md are tested against this file."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any
@@ -11,8 +10,9 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from buildrec_ros.errors import InputError
-from buildrec_ros.localization.base import MAX_TILT_DEG
+from buildrec_ros.localization.base import MAX_TILT_DEG, read_mounting
 from buildrec_ros.localization.settings import Settings
+from buildrec_ros.tracking.session import SessionSettings
 
 TRANSPORTS = ("auto", "raw", "compressed")
 
@@ -56,7 +56,9 @@ class Parameters:
         30.0, "The timeout of a relocalize goal that sets none.", (0.1, 86400.0)
     )
     max_speed_mps: float = _parameter(
-        2.0, "Two poses agree if the robot could drive between them at this speed.", (0.0, 100.0)
+        SessionSettings.max_speed_mps,
+        "Two poses agree if the robot could drive between them at this speed.",
+        (0.0, 100.0),
     )
     max_seed_age_s: float = _parameter(
         2.0, "A frame whose stamp is further from the node's clock seeds nothing.", (0.01, 10.0)
@@ -70,17 +72,15 @@ class Parameters:
             )
         if not (self.map_frame and self.base_frame):
             raise InputError("map_frame and base_frame cannot be empty")
-        pose = self.camera_mounting
-        if pose and not (
-            len(pose) == 7 and math.hypot(*pose) < 1e3 and abs(math.hypot(*pose[3:]) - 1) < 0.01
-        ):
-            raise InputError(
-                f"camera_mounting must be x, y, z in metres and a unit quaternion, not {list(pose)}"
-            )
+        read_mounting(self.camera_mounting)
 
     @property
     def settings(self) -> Settings:
         return Settings(**{each.name: getattr(self, each.name) for each in fields(Settings)})
+
+    @property
+    def session(self) -> SessionSettings:
+        return SessionSettings(**{f.name: getattr(self, f.name) for f in fields(SessionSettings)})
 
     def updated(self, changes: Iterable[Parameter]) -> "Parameters":
         """A copy with these values. Parameters of rclpy's own are passed over."""

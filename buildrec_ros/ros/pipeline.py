@@ -3,43 +3,30 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
-from buildrec_ros.arrays import Image
 from buildrec_ros.database.database import Database
-from buildrec_ros.errors import BuildrecError, DatabaseError, ImageError, InputError
+from buildrec_ros.errors import BuildrecError, DatabaseError, InputError
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.localization.base import locate_base
-from buildrec_ros.localization.localizer import bad_image
-from buildrec_ros.localization.result import Location, Recognition, Status
+from buildrec_ros.localization.base import read_mounting
+from buildrec_ros.localization.result import Recognition, Status
 from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.ros.transforms import Transforms
 from buildrec_ros.sources.calibration import read_calibration
-from buildrec_ros.sources.frames import decode_frame
+from buildrec_ros.sources.frames import decode_frame, stamp_ns
 from buildrec_ros.sources.tf import TransformError
 from buildrec_ros.threads import limit_threads
-
-
-@dataclass(frozen=True)
-class Answer:
-    """`base` is the base's pose, or why there is none.
-
-    `fault` marks a frame that went unanswered through no fault of its own.
-    """
-
-    header: Header
-    result: Recognition
-    database_frame: str = ""
-    base: Location = field(default_factory=Location)
-    image: Image | None = None
-    fault: bool = False
+from buildrec_ros.tracking.frame import Frame, Step
+from buildrec_ros.tracking.session import Session
 
 
 class Pipeline:
@@ -60,24 +47,34 @@ class Pipeline:
             self._calibration = read_calibration(path, parameters.rectified)
         self.recognizer: Recognizer = self._open(previous)
         self.database: Database = self.recognizer.database
+        self.session = Session(self.recognizer, parameters.session)
 
-    def answer(self, frame: Any, info: CameraInfo | None, own_info: bool = False) -> Answer:
-        """Answer an Image or CompressedImage. `own_info` puts `info` before a calibration file."""
-        answer = Answer(frame.header, Recognition(Status.UNKNOWN), self.database.map_frame.frame_id)
+    def frame(self, message: Any, info: CameraInfo | None, own_info: bool = False) -> Frame:
+        """Of an Image or CompressedImage. `own_info` puts `info` before a calibration file."""
+        header = message.header
+        frame = Frame(
+            partial(decode_frame, message), stamp_ns(header.stamp), frame_id=header.frame_id
+        )
         try:
-            image = decode_frame(frame)
-            result = self._recognize(image, info, None if own_info else self._calibration)
-            return replace(
-                answer, result=result, image=image, base=self._base(result, frame.header)
-            )
-        except ImageError as error:
-            return replace(answer, result=bad_image(error))
+            frame = replace(frame, camera=self._camera(info, own_info))
+        except InputError as error:
+            frame = replace(frame, camera_reason=str(error))
+        try:
+            return replace(frame, base_from_camera=self._mounting(header))
+        except TransformError as error:
+            reason = f"{frame.mounting_reason}: {error}, and camera_mounting is not set"
+            return replace(frame, mounting_reason=reason)
+
+    def answer(self, frame: Frame, by: Callable[[Frame], Step]) -> tuple[Step, bool]:
+        """The session's answer, and whether there is none through no fault of the frame."""
+        try:
+            return self._in_map_frame(by(frame)), False
         except BuildrecError as error:
             reason = f"{error}: call ~/load_database"
         except Exception as error:  # even so, the frame gets a result
             logging.getLogger(__name__).exception("a frame could not be answered")
             reason = f"internal error: {error!r}"
-        return replace(answer, result=Recognition(Status.UNKNOWN, reason=reason), fault=True)
+        return Step(frame, Recognition(Status.UNKNOWN, reason=reason)), True
 
     def _open(self, previous: Pipeline | None) -> Recognizer:
         settings, threads = self._parameters.settings, self._parameters.threads
@@ -92,41 +89,25 @@ class Pipeline:
         limit_threads(threads)  # again, for the libraries that the method has just loaded
         return recognizer
 
-    def _recognize(
-        self, image: Image, info: CameraInfo | None, camera: Camera | None
-    ) -> Recognition:
-        problem = "the camera is not calibrated: no camera_info has come, and no file is given"
-        if camera is None and info is not None:
-            try:
-                camera = Camera.from_info(info, self._parameters.rectified)
-            except InputError as error:
-                problem = str(error)
-        result = self.recognizer.recognize(image, camera)
-        wanted = result.status in (Status.RECOGNIZED, Status.AMBIGUOUS)
-        if wanted and camera is None and self._parameters.estimate_pose:
-            return replace(result, pose_reason=problem)
-        return result
-
-    def _base(self, result: Recognition, header: Header) -> Location:
-        parameters, frame = self._parameters, self.database.map_frame.frame_id
-        if result.pose is None:
-            return Location(reason=result.pose_reason)
-        if frame != parameters.map_frame:
-            return Location(
-                reason=f"the database is in '{frame}', and map_frame is '{parameters.map_frame}'"
+    def _camera(self, info: CameraInfo | None, own_info: bool) -> Camera:
+        if self._calibration and not own_info:
+            return self._calibration
+        if info is None:
+            raise InputError(
+                "the camera is not calibrated: no camera_info has come, and no file is given"
             )
-        try:
-            mounting = self._mounting(header)
-        except TransformError as error:
-            return Location(
-                reason=f"the camera's mounting is unknown: {error}, and camera_mounting is not set"
-            )
-        return locate_base(result.pose, mounting, parameters.max_tilt_deg)
+        return Camera.from_info(info, self._parameters.rectified)
 
     def _mounting(self, header: Header) -> Transform:
-        if given := self._parameters.camera_mounting:
-            return Transform.from_pose(given[:3], given[3:])
-        return self._tf.mounting(self._parameters.base_frame, header)
+        given = read_mounting(self._parameters.camera_mounting)
+        return given or self._tf.mounting(self._parameters.base_frame, header)
+
+    def _in_map_frame(self, step: Step) -> Step:
+        ours, wanted = self.database.map_frame.frame_id, self._parameters.map_frame
+        if ours == wanted or not step.recognition.pose:
+            return step
+        reason = f"the database is in '{ours}', and map_frame is '{wanted}'"
+        return replace(step, base=None, base_reason=reason)
 
 
 def _path_of(database: str) -> Path:

@@ -14,22 +14,20 @@ from rclpy.task import Future
 
 from buildrec_ros.action import Relocalize
 from buildrec_ros.geometry.transform import base_pose
-from buildrec_ros.localization.result import Pose
+from buildrec_ros.localization.base import BasePose
 from buildrec_ros.ros.messages import pose_message
 from buildrec_ros.ros.parameters import Parameters
-from buildrec_ros.ros.pipeline import Answer
 from buildrec_ros.ros.seed import as_seed
 from buildrec_ros.ros.transforms import Transforms
-from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.sources.tf import TransformError
-from buildrec_ros.tracking.agreement import Agreement, Fix
+from buildrec_ros.tracking.agreement import agree
+from buildrec_ros.tracking.frame import Step
 
 
 @dataclass
 class _Request:
     goal: ServerGoalHandle
     deadline_s: float
-    agreement: Agreement
     progress: Relocalize.Feedback
     result: Future = field(default_factory=Future)
 
@@ -65,26 +63,21 @@ class Relocalization:
         self._enabled = False
         self._finish(message="the recognizer was deactivated")
 
-    def forget(self) -> None:
-        """Drop the poses gathered so far. The goal goes on."""
-        if self._request:
-            self._request.agreement = self._new_agreement()
-
     def check_timeout(self) -> None:
         if self._request and time.monotonic() > self._request.deadline_s:
             self._finish(message=f"timed out: {self._request.progress.message}")
 
-    def consider(self, answer: Answer) -> None:
+    def consider(self, step: Step) -> None:
         """Take in a frame's answer, and seed if it completes the evidence."""
         self.check_timeout()
-        request, pose = self._request, answer.base.pose
+        request, pose = self._request, step.base
         if request is None:
             return
         request.progress.frames += 1
-        time_ns = stamp_ns(answer.header.stamp)
+        time_ns = step.frame.stamp_ns
         age_s = (self._node.get_clock().now().nanoseconds - time_ns) / 1e9
         if pose is None:
-            self._report(request, answer.result.reason or answer.base.reason)
+            self._report(request, step.recognition.reason or step.base_reason)
         elif abs(age_s) > self._parameters().max_seed_age_s:
             self._report(
                 request,
@@ -93,18 +86,17 @@ class Relocalization:
             )
         else:
             request.progress.poses += 1
-            fix = Fix(time_ns, pose.map_from_camera, pose.covariance)
-            if not request.agreement.add(fix):
+            if step.agrees_since_ns is None:
                 self._report(request, "waiting for another pose that agrees")
             elif not self._seeds.get_subscription_count():
                 self._report(request, f"nothing subscribes to {self._seeds.topic_name}")
             else:
-                seed = self._seed(fix, request.agreement)
+                seed = self._seed(pose)
                 self._seeds.publish(seed)
-                name = answer.result.candidates[0].landmark.id
+                name = step.recognition.candidates[0].landmark.id
                 self._finish(success=True, message=f"seeded at {name}", landmark_id=name, pose=seed)
 
-    def _seed(self, fix: Fix, agreement: Agreement) -> PoseWithCovarianceStamped:
+    def _seed(self, fix: BasePose) -> PoseWithCovarianceStamped:
         """The fix, carried on by the odometry since its frame if a robot could have moved so.
 
         AMCL means to do that itself, but asks TF for the very present, which it rarely has yet.
@@ -114,11 +106,12 @@ class Relocalization:
             motion, time_ns = self._tf.current().odometry(
                 parameters.base_frame, parameters.map_frame, fix.stamp_ns, now_ns
             )
-            carried = Fix(time_ns, *base_pose(fix.map_from_base, fix.covariance, motion.inverse()))
-            if agreement.add(carried):
+            carried = BasePose(
+                time_ns, *base_pose(fix.map_from_base, fix.covariance, motion.inverse())
+            )
+            if agree(fix, carried, parameters.max_speed_mps):
                 fix = carried
-        seed = as_seed(Pose(fix.map_from_base, fix.covariance))
-        return pose_message(seed, parameters.map_frame, fix.stamp_ns)
+        return pose_message(as_seed(fix), parameters.map_frame)
 
     def _judge(self, goal: Relocalize.Goal) -> GoalResponse:
         if self._enabled and goal.timeout_s >= 0:
@@ -150,14 +143,9 @@ class Relocalization:
         self._finish(message="a newer goal took over")
         self._on_start()
         timeout_s = goal.request.timeout_s or self._parameters().relocalize_timeout_s
-        self._request = _Request(
-            goal, time.monotonic() + timeout_s, self._new_agreement(), Relocalize.Feedback()
-        )
+        self._request = _Request(goal, time.monotonic() + timeout_s, Relocalize.Feedback())
         self._report(self._request, "no frame has come")
         return self._request
-
-    def _new_agreement(self) -> Agreement:
-        return Agreement(max_speed_mps=self._parameters().max_speed_mps)
 
     def _report(self, request: _Request, message: str) -> None:
         request.progress.message = message

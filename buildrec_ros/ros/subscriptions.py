@@ -34,7 +34,7 @@ def take_waiting(subscription: Subscription) -> Iterator[Any]:
         yield taken[0]
 
 
-class Follower:
+class MatchedSubscription:
     """A subscription to the newest message of a topic, with the QoS that its publishers offer.
 
     A reliable subscriber hears nothing from a best-effort publisher, and a best-effort one loses

@@ -1,7 +1,6 @@
 """A transform tree like tf2's buffer, with no need of ROS."""
 
 import math
-import threading
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -39,12 +38,11 @@ class _Link:
 
 
 class TransformTree:
-    """Keeps the last `history_s` of each moving frame. It may be shared between threads."""
+    """Keeps the last `history_s` of each moving frame."""
 
     def __init__(self, history_s: float = 10.0) -> None:
         self._history_ns = round(history_s * 1e9)
         self._links: dict[str, _Link] = {}
-        self._lock = threading.Lock()
 
     def add(self, message: Any, static: bool = False) -> None:
         """Take in a tf2_msgs/TFMessage, or anything of that shape."""
@@ -63,34 +61,34 @@ class TransformTree:
         if not (usable and parent and child and parent != child):
             return
         stamp = stamp_ns(header.stamp)
-        with self._lock:
-            link = self._links.get(child)
-            if link is None and len(self._links) >= MAX_FRAMES:
-                return
-            if (
-                link is None
-                or static
-                or link.static
-                or link.parent != parent
-                or stamp < link.stamps[-1] - self._history_ns  # the clock jumped back
-            ):
-                link = self._links[child] = _Link(parent, static)
-            at = bisect_left(link.stamps, stamp)
-            end = at + (link.stamps[at : at + 1] == [stamp])
-            link.stamps[at:end], link.samples[at:end] = [stamp], [sample]
-            old = bisect_left(link.stamps, link.stamps[-1] - self._history_ns)
-            old = max(old, len(link.stamps) - MAX_SAMPLES)
-            del link.stamps[:old], link.samples[:old]
+        link = self._links.get(child)
+        if link is None and len(self._links) >= MAX_FRAMES:
+            return
+        if (
+            link is None
+            or static
+            or link.static
+            or link.parent != parent
+            or stamp < link.stamps[-1] - self._history_ns  # the clock jumped back
+        ):
+            link = self._links[child] = _Link(parent, static)
+        at = bisect_left(link.stamps, stamp)
+        end = at + (link.stamps[at : at + 1] == [stamp])
+        link.stamps[at:end], link.samples[at:end] = [stamp], [sample]
+        old = bisect_left(link.stamps, link.stamps[-1] - self._history_ns)
+        old = max(old, len(link.stamps) - MAX_SAMPLES)
+        del link.stamps[:old], link.samples[:old]
 
     def forget_motion(self) -> None:
         """Drop all but the static transforms, as is right when the clock jumps back."""
-        with self._lock:
-            self._links = {child: link for child, link in self._links.items() if link.static}
+        self._links = {child: link for child, link in self._links.items() if link.static}
 
     def ancestors(self, frame: str) -> list[str]:
         """The frame, its parent, and so on up to the root."""
-        with self._lock:
-            return self._ancestors(frame_name(frame))
+        chain = [frame_name(frame)]
+        while (link := self._links.get(chain[-1])) and link.parent not in chain:
+            chain.append(link.parent)
+        return chain
 
     def moves(self, frame: str) -> bool:
         """Whether the frame hangs from its parent by a transform that is not static."""
@@ -99,13 +97,12 @@ class TransformTree:
 
     def lookup(self, target: str, source: str, time_ns: int | None = None) -> Transform:
         """`target_from_source` at that time, or from the newest transforms. Never extrapolated."""
-        with self._lock:
-            up, down = self._ancestors(frame_name(source)), self._ancestors(frame_name(target))
-            common = next((frame for frame in up if frame in down), None)
-            if common is None:
-                raise TransformError(f"TF does not connect '{source}' to '{target}'")
-            common_from_source = self._chain(up[: up.index(common)], time_ns)
-            return self._chain(down[: down.index(common)], time_ns).inverse() @ common_from_source
+        up, down = self.ancestors(source), self.ancestors(target)
+        common = next((frame for frame in up if frame in down), None)
+        if common is None:
+            raise TransformError(f"TF does not connect '{source}' to '{target}'")
+        common_from_source = self._chain(up[: up.index(common)], time_ns)
+        return self._chain(down[: down.index(common)], time_ns).inverse() @ common_from_source
 
     def odometry(
         self, base: str, map_frame: str, since_ns: int, until_ns: int
@@ -114,20 +111,13 @@ class TransformTree:
 
         The link to the map is left out, since it jumps whenever the localiser changes its mind.
         """
-        with self._lock:
-            chain = self._ancestors(frame_name(base))
-            frames = list(takewhile(lambda frame: frame != map_frame, chain))[:-1]
-            stamps = [self._links[frame].stamps[-1] for frame in frames if self.moves(frame)]
-            if not stamps:
-                raise TransformError(f"TF has no odometry for '{base}'")
-            end_ns = min(until_ns, *stamps)
-            return self._chain(frames, since_ns).inverse() @ self._chain(frames, end_ns), end_ns
-
-    def _ancestors(self, frame: str) -> list[str]:
-        chain = [frame]
-        while (link := self._links.get(chain[-1])) and link.parent not in chain:
-            chain.append(link.parent)
-        return chain
+        chain = self.ancestors(base)
+        frames = list(takewhile(lambda frame: frame != map_frame, chain))[:-1]
+        stamps = [self._links[frame].stamps[-1] for frame in frames if self.moves(frame)]
+        if not stamps:
+            raise TransformError(f"TF has no odometry for '{base}'")
+        end_ns = min(until_ns, *stamps)
+        return self._chain(frames, since_ns).inverse() @ self._chain(frames, end_ns), end_ns
 
     def _chain(self, frames: list[str], time_ns: int | None) -> Transform:
         result = Transform.identity()

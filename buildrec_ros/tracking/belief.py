@@ -15,7 +15,6 @@ import numpy as np
 from buildrec_ros.arrays import Array, Image
 from buildrec_ros.features.image import to_grey
 from buildrec_ros.localization.result import Recognition
-from buildrec_ros.tracking.timeline import Order, Timeline
 
 MEMORY_VIEWS = 4
 MEMORY_NS = 10 * 10**9
@@ -52,25 +51,16 @@ class BeliefFilter:
 
     def reset(self) -> None:
         self.belief = Belief()
-        self._timeline = Timeline()
         self._views: deque[_View] = deque(maxlen=MEMORY_VIEWS)
 
     def update(self, result: Recognition, image: Image | None, stamp_ns: int) -> Belief:
-        """Take in a frame and its answer. `image` is None if it could not be decoded.
-
-        A late frame changes nothing, and a clock that jumped back clears the memory.
-        """
-        order = self._timeline.place(stamp_ns)
-        if order is Order.LATE:
-            return self.belief
-        if order is Order.JUMPED_BACK:
-            self._views.clear()
+        """Take in a frame and its answer. `image` is None if it could not be decoded."""
         self.belief = Belief()
         if image is None or not result.candidates:
             return self.belief
         posteriors = {c.landmark.id: c.posterior for c in result.candidates}
         view = _View(stamp_ns, _tiles(image), posteriors)
-        recent = [old for old in self._views if stamp_ns - old.stamp_ns <= MEMORY_NS]
+        recent = [old for old in self._views if 0 <= stamp_ns - old.stamp_ns <= MEMORY_NS]
         others = [old for old in recent if not _same_view(old.tiles, view.tiles)]
         self.belief = self._weigh(result, others)
         self._views.clear()

@@ -62,7 +62,9 @@ def page(recognizer, views):
     queries = [views[1], replace(views[1], landmark=FORMULA), replace(views[4], landmark=MARKUP)]
     gallery = Gallery(recognizer.database)
     source = Source([replace(query, name="<script>.png") for query in queries])
-    evaluation = evaluate(recognizer, source, [gallery])
+    evaluation = evaluate(
+        recognizer, source, [lambda photo, step, trial: gallery(photo, step.recognition, trial)]
+    )
     return Page(render_report(evaluation, gallery, recognizer.database, "</title><b>"))
 
 
@@ -110,7 +112,11 @@ def test_a_long_run_keeps_no_pixels_or_matches(recognizer, views):
             yield Photo(str(index), pixels.copy, "", stamp_ns=(index + 1) * 10**8)
 
     tracemalloc.start()
-    evaluate(recognizer, Source(frames()), [gallery])
+    evaluate(
+        recognizer,
+        Source(frames()),
+        [lambda photo, step, trial: gallery(photo, step.recognition, trial)],
+    )
     tracemalloc.stop()
     assert (held[1] - held[0]) / 16 < 3000
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -5,10 +7,12 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, Photo
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.metrics import measure
-from buildrec_ros.evaluation.recovery import MAX_SPEED_MPS, Follower
+from buildrec_ros.evaluation.recovery import RecoveryJudge
 from buildrec_ros.evaluation.trials import Judge, Outcome, Tolerance, pose_error
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.result import Candidate, Pose, Recognition, Status
+from buildrec_ros.tracking.frame import Frame
+from buildrec_ros.tracking.session import Session
 
 
 @pytest.fixture(scope="module")
@@ -94,18 +98,16 @@ def test_a_meaningless_tolerance_is_refused(values):
         Tolerance(*values)
 
 
-def test_poses_agree_at_the_speed_that_the_node_assumes(pytestconfig):
-    config = (pytestconfig.rootpath / "config" / "recognizer.yaml").read_text()
-    assert f"max_speed_mps: {MAX_SPEED_MPS}" in config
-
-
 def follow(judge, frames):
     """`frames` are true poses with their answers, all of the bakery."""
-    follower, trials = Follower(0.9), []
+    answers = (result for _, result in frames)
+    session = Session(SimpleNamespace(threshold=0.9, recognize=lambda *_: next(answers)))
+    judge_recovery, trials = RecoveryJudge(), []
     for index, (truth, result) in enumerate(frames):
         pixels = np.random.default_rng(index).integers(256, size=(64, 64), dtype=np.uint8)
         photo = Photo("q", pixels.copy, "bakery", None, truth, (index + 1) * 10**8)
-        trials.append(follower(photo, result, judge(photo, result)))
+        step = session.step(Frame(photo.load, photo.stamp_ns))
+        trials.append(judge_recovery(step, judge(photo, result)))
     return measure(trials, 0.9).recovery
 
 

@@ -3,13 +3,14 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.tracking.agreement import Agreement, Fix
+from buildrec_ros.localization.base import BasePose
+from buildrec_ros.tracking.agreement import Agreement
 
 
 def fix(time_s, x, yaw_deg=0, sigma_m=0.02):
     turn = Rotation.from_euler("z", yaw_deg, degrees=True).as_matrix()
     covariance = np.diag([sigma_m**2] * 3 + [1e-5] * 3)
-    return Fix(round(time_s * 1e9), Transform(turn, np.array([x, 0, 0])), covariance)
+    return BasePose(round(time_s * 1e9), Transform(turn, np.array([x, 0, 0])), covariance)
 
 
 @pytest.mark.parametrize(
@@ -29,12 +30,12 @@ def fix(time_s, x, yaw_deg=0, sigma_m=0.02):
 def test_two_fixes_agree_if_the_robot_could_have_moved_between_them(second, agrees):
     agreement = Agreement(max_speed_mps=2)
     assert not agreement.add(fix(10, 0))
-    assert agreement.add(second) == agrees
+    assert bool(agreement.add(second)) == agrees
 
 
 def test_a_fix_that_disagrees_starts_a_new_row():
     agreement = Agreement(max_speed_mps=2)
-    seeds = [agreement.add(fix(i / 5, x)) for i, x in enumerate([0, 30, 30])]
+    seeds = [bool(agreement.add(fix(i / 5, x))) for i, x in enumerate([0, 30, 30])]
     assert seeds == [False, False, True]
 
 
@@ -47,4 +48,4 @@ def test_a_fast_vehicle_needs_its_speed_declared():
     for speed, agrees in ((2, False), (15, True)):
         agreement = Agreement(max_speed_mps=speed)
         agreement.add(fix(0, 0))
-        assert agreement.add(fix(0.1, 1.4)) == agrees
+        assert bool(agreement.add(fix(0.1, 1.4))) == agrees

@@ -85,13 +85,6 @@ def test_the_memory_is_cleared(views, start):
     assert feed(views[4:5], answer(a=0.8), belief, start)[0].probability == pytest.approx(0.8)
 
 
-def test_a_late_frame_changes_nothing(views):
-    belief = BeliefFilter(0.9)
-    before = feed(views[:4], answer(a=0.99), belief)[-1]
-    assert feed(views[4:5], answer(b=0.99), belief, start=102) == [before]
-    assert feed(views[5:6], answer(a=0.8), belief, start=104)[0].landmark_id == "a"
-
-
 def test_a_bad_frame_names_nothing_and_the_memory_outlasts_it(views):
     belief = BeliefFilter(0.9)
     feed(views[:4], answer(a=0.99), belief)

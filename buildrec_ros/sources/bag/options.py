@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from buildrec_ros.errors import InputError
-from buildrec_ros.geometry.transform import Transform, is_unit
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.localization.base import read_mounting
 
 TF_POSES = "tf"
 NO_POSES = "none"
@@ -34,15 +35,9 @@ class BagOptions:
         for name, value in (("spacing", self.spacing_m), ("stretch", self.stretch_m)):
             if not 0 < value < math.inf:
                 raise InputError(f"the {name} must be a positive number of metres, not {value}")
-        mounting = self.camera_mounting
-        whole = len(mounting) == 7 and all(map(math.isfinite, mounting))
-        if mounting and not (whole and is_unit(mounting[3:])):
-            raise InputError(
-                f"the camera's mounting must be x y z and a unit quaternion, not {mounting}"
-            )
+        _ = self.mounting
 
     @property
     def mounting(self) -> Transform | None:
         """`camera_mounting` as `base_from_camera`."""
-        values = self.camera_mounting
-        return Transform.from_pose(values[:3], values[3:]) if values else None
+        return read_mounting(self.camera_mounting)

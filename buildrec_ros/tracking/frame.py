@@ -1,0 +1,67 @@
+"""What goes into a session's step, and what comes out."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+
+from buildrec_ros.arrays import Image
+from buildrec_ros.database.facts import Photo
+from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.localization.base import BasePose
+from buildrec_ros.localization.result import Recognition
+from buildrec_ros.tracking.belief import Belief
+from buildrec_ros.tracking.timeline import Order
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An image, and what the robot knew when it was taken.
+
+    `load` decodes the pixels or raises ImageError. `frame_id` names the optical frame, and
+    `base_from_camera` is its mounting. `odometry` is `odom_from_base`. The two reasons are given
+    for a missing pose where the calibration or the mounting is None.
+    """
+
+    load: Callable[[], Image]
+    stamp_ns: int
+    camera: Camera | None = None
+    base_from_camera: Transform | None = None
+    odometry: Transform | None = None
+    frame_id: str = ""
+    camera_reason: str = ""
+    mounting_reason: str = "the camera's mounting is unknown"
+
+
+@dataclass(frozen=True)
+class Step:
+    """The answer to a frame. `image` is None if it could not be decoded.
+
+    `recognition` and `base` judge the frame alone, and `base_reason` says why there is no `base`.
+    `agrees_since_ns` is the stamp of the earlier frame whose pose this one's confirms.
+    """
+
+    frame: Frame
+    recognition: Recognition
+    image: Image | None = None
+    base: BasePose | None = None
+    base_reason: str = ""
+    order: Order = Order.NEXT
+    belief: Belief = field(default_factory=Belief)
+    agrees_since_ns: int | None = None
+
+    def may_seed(self, asked_ns: int) -> bool:
+        """Whether two frames taken since that time agree on the pose."""
+        return self.agrees_since_ns is not None and self.agrees_since_ns >= asked_ns
+
+
+def frames_of(photos: Iterable[Photo]) -> Iterator[tuple[Photo, Frame]]:
+    """Each photograph with its frame, which has no ground truth. Plain files are a second apart."""
+    seconds = count()
+    for photo in photos:
+        stamp_ns = next(seconds) * 10**9 if photo.stamp_ns is None else photo.stamp_ns
+        mounting, frame_id = (
+            getattr(photo, "base_from_camera", None),
+            getattr(photo, "frame_id", ""),
+        )
+        yield photo, Frame(photo.load, stamp_ns, photo.camera, mounting, frame_id=frame_id)
