@@ -13,6 +13,6 @@ def record_step(bag: BagWriter, step: Step, map_frame: str) -> None:
     stamp_ns, fields = step.frame.stamp_ns, message_fields(step, map_frame)
     header = header_fields(stamp_ns, step.frame.frame_id)
     bag.write("/landmark", RESULT, stamp_ns, fields | {"header": header})
-    if step.base:
+    if step.measurement:
         stamped = {"header": header_fields(stamp_ns, map_frame), "pose": fields["base_pose"]}
         bag.write("/landmark_pose", STAMPED_POSE, stamp_ns, stamped)

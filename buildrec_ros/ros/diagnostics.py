@@ -11,8 +11,10 @@ from buildrec_ros.localization.result import Status
 from buildrec_ros.ros.camera_input import CameraInput
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.tracking.frame import Step
+from buildrec_ros.tracking.freeze import FROZEN
 
 WINDOW_S = 5.0
+FROZEN_FRAMES = 3  # a driver that pads its frame rate repeats one or two
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
 
@@ -30,11 +32,13 @@ class Diagnostics:
         self._recent: deque[tuple[float, float, float]] = deque()  # when, latency, age
         self._statuses: Counter[Status] = Counter()
         self._problem: tuple[bytes, str] | None = None
+        self._frozen_frames = 0  # in a row
         self._pose = OK, "no landmark has been recognized yet"
 
     def record(self, step: Step, fault: bool, latency_s: float) -> None:
         age_ns = self._node.get_clock().now().nanoseconds - step.frame.stamp_ns
         self._recent.append((time.monotonic(), latency_s * 1e3, age_ns / 1e6))
+        self._frozen_frames = self._frozen_frames + 1 if step.frozen else 0
         status = step.recognition.status
         self._statuses[status] += 1
         if fault or status is Status.BAD_IMAGE:
@@ -67,6 +71,8 @@ class Diagnostics:
         if camera.silent_s > timeout_s:
             cause = "it has a publisher, so frames may be lost" if published else "no publisher"
             level, text = ERROR, f"the camera is silent: no image on {names} ({cause})"
+        elif self._frozen_frames >= FROZEN_FRAMES:
+            level, text = ERROR, FROZEN
         return self._status(
             "camera",
             level,

@@ -122,8 +122,8 @@ class RecognizerNode(SturdyLifecycleNode):
 
         map_frame = pipeline.database.map_frame.frame_id
         self._results.publish(result_message(step, map_frame))
-        if step.base:
-            self._poses.publish(pose_message(step.base, map_frame))
+        if step.measurement:
+            self._poses.publish(pose_message(step.measurement, map_frame))
         self._relocalization.consider(step)
         self._diagnostics.record(step, fault, time.perf_counter() - started)
         self._display.show_answer(step, pipeline.database)

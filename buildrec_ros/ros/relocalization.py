@@ -22,6 +22,7 @@ from buildrec_ros.ros.transforms import Transforms
 from buildrec_ros.sources.tf import TransformError
 from buildrec_ros.tracking.agreement import agree
 from buildrec_ros.tracking.frame import Step
+from buildrec_ros.tracking.freeze import FROZEN
 
 
 @dataclass
@@ -76,7 +77,9 @@ class Relocalization:
         request.progress.frames += 1
         time_ns = step.frame.stamp_ns
         age_s = (self._node.get_clock().now().nanoseconds - time_ns) / 1e9
-        if pose is None:
+        if step.frozen:
+            self._report(request, FROZEN)
+        elif pose is None:
             self._report(request, step.recognition.reason or step.base_reason)
         elif abs(age_s) > self._parameters().max_seed_age_s:
             self._report(

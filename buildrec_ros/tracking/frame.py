@@ -38,6 +38,7 @@ class Step:
     """The answer to a frame. `image` is None if it could not be decoded.
 
     `recognition` and `base` judge the frame alone, and `base_reason` says why there is no `base`.
+    A `frozen` frame repeats an earlier image, so it says nothing of where the robot is now.
     `agrees_since_ns` is the stamp of the earlier frame whose pose this one's confirms.
     """
 
@@ -47,8 +48,14 @@ class Step:
     base: BasePose | None = None
     base_reason: str = ""
     order: Order = Order.NEXT
+    frozen: bool = False
     belief: Belief = field(default_factory=Belief)
     agrees_since_ns: int | None = None
+
+    @property
+    def measurement(self) -> BasePose | None:
+        """The base's pose, if a filter may take it as that of the frame's stamp."""
+        return None if self.frozen else self.base
 
     def may_seed(self, asked_ns: int) -> bool:
         """Whether two frames taken since that time agree on the pose."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from buildrec_ros.errors import ImageError
+from buildrec_ros.features.image import check_image
 from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.localization.base import MAX_TILT_DEG, BasePose, locate_base
 from buildrec_ros.localization.localizer import Localizer, bad_image
@@ -10,6 +11,7 @@ from buildrec_ros.localization.result import Status
 from buildrec_ros.tracking.agreement import Agreement
 from buildrec_ros.tracking.belief import BeliefFilter
 from buildrec_ros.tracking.frame import Frame, Step
+from buildrec_ros.tracking.freeze import FreezeDetector
 from buildrec_ros.tracking.timeline import Order, Timeline
 
 
@@ -27,6 +29,7 @@ class Session:
     def __init__(self, localizer: Localizer, settings: SessionSettings | None = None) -> None:
         self.localizer = localizer
         self.settings = settings or SessionSettings()
+        self._freeze = FreezeDetector()
         self.forget()
 
     def step(self, frame: Frame) -> Step:
@@ -34,12 +37,17 @@ class Session:
         order = self._timeline.place(frame.stamp_ns)
         if order is Order.JUMPED_BACK:
             self.forget()
+            self._freeze = FreezeDetector()
             self._timeline.place(frame.stamp_ns)
 
         # Find the landmark and the pose in this frame alone.
         step = replace(self.judge(frame), order=order)
         if order is Order.LATE:
             return replace(step, belief=self._belief.belief)
+
+        # A frozen camera's frame is no news.
+        if step.image is not None and self._freeze.repeats(step.image):
+            step = replace(step, frozen=True)
 
         # Weigh them against the frames before it.
         belief = self._belief.update(step.recognition, step.image, frame.stamp_ns)
@@ -55,6 +63,7 @@ class Session:
         """The answer without memory, which leaves the session as it is."""
         try:
             image = frame.load()
+            check_image(image)
         except ImageError as error:
             result = bad_image(error)
             return Step(frame, result, base_reason=result.pose_reason)
@@ -77,5 +86,5 @@ class Session:
         pose, base = step.recognition.pose, step.base
         if pose and not step.frame.base_from_camera:  # a camera on no robot is its own base
             base = BasePose(step.frame.stamp_ns, pose.map_from_camera, pose.covariance)
-        earlier = base and self._agreement.add(base)
+        earlier = self._agreement.add(base) if base and not step.frozen else None
         return earlier.stamp_ns if earlier else None

@@ -47,3 +47,12 @@ def test_the_reason_for_no_base_names_the_first_thing_missing(recognizer, parked
     uncalibrated = replace(unmounted, camera=None, camera_reason="no camera_info")
     reasons = [judge(frame).base_reason for frame in (uncalibrated, unmounted, whole)]
     assert reasons == ["no camera_info", "no TF", ""]
+
+
+def test_a_frozen_camera_neither_seeds_nor_measures(recognizer, parked):
+    session, frame = Session(recognizer), parked(10)
+    session.step(frame)
+    session.forget()
+    for tenths in (101, 102, 103):
+        step = session.step(replace(frame, stamp_ns=tenths * 10**8))
+        assert step.frozen and step.base and not (step.measurement or step.may_seed(0))
