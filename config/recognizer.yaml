@@ -13,6 +13,7 @@
     camera_timeout_s: 2.0
     calibration: ""  # a calibration YAML, used instead of camera_info
     rectified: false
+    rotate_deg: 0  # clockwise, to upright; 0 goes by the mounting
 
     estimate_pose: true
     map_frame: map

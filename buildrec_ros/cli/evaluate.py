@@ -2,10 +2,12 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from buildrec_ros.cli import inputs
 from buildrec_ros.cli.outputs import add_output_arguments, result_outputs
+from buildrec_ros.cli.session_options import add_rotate_argument, session_settings
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.gallery import Gallery
@@ -41,19 +43,21 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--max-speed",
+        dest="max_speed_mps",
         type=float,
         default=SessionSettings.max_speed_mps,
         metavar="M/S",
         help="the robot's top speed, for telling whether poses agree (default: %(default)g)",
     )
     inputs.add_query_arguments(parser)
+    add_rotate_argument(parser)
     add_output_arguments(parser)
 
 
 def run(args: Namespace) -> int:
     tolerance = Tolerance(args.tolerance[0], args.tolerance[1], args.radius)
-    if not args.max_speed >= 0:
-        raise InputError(f"--max-speed must be 0 or more, not {args.max_speed:g}")
+    if not args.max_speed_mps >= 0:
+        raise InputError(f"--max-speed must be 0 or more, not {args.max_speed_mps:g}")
     if args.report:
         _check_report_path(args.report)
     recognizer, queries = inputs.recognizer(args), inputs.queries(args)
@@ -66,12 +70,12 @@ def run(args: Namespace) -> int:
         def observe(photo: Photo, step: Step, trial: Trial) -> None:
             record(photo, step)
             if args.report:
-                gallery(photo, step.recognition, trial)
+                image = step.image
+                upright = photo if image is None else replace(photo, load=lambda: image)
+                gallery(upright, step.recognition, trial)
             bar.update()
 
-        evaluation = evaluate(
-            recognizer, queries, [observe], tolerance, SessionSettings(args.max_speed)
-        )
+        evaluation = evaluate(recognizer, queries, [observe], tolerance, session_settings(args))
     print(json.dumps(evaluation.to_json()) if args.json else _as_text(evaluation))
     if args.report:
         from buildrec_ros.evaluation.report import render_report  # Matplotlib is slow to import

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import cv2
 
+from buildrec_ros.arrays import Image
 from buildrec_ros.cli import inputs
 from buildrec_ros.cli.outputs import add_output_arguments, result_outputs
+from buildrec_ros.cli.session_options import add_rotate_argument, session_settings
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
-from buildrec_ros.localization.result import Recognition, Status
+from buildrec_ros.localization.result import Recognition
 from buildrec_ros.tracking.frame import frames_of
 from buildrec_ros.tracking.session import Session
 from buildrec_ros.wording import printable
@@ -31,6 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="draw why each frame got its answer, into FOLDER (default: %(const)s)",
     )
     inputs.add_frame_arguments(parser)
+    add_rotate_argument(parser)
     add_output_arguments(parser)
 
 
@@ -38,7 +41,7 @@ def run(args: Namespace) -> int:
     if args.explain and args.explain.is_file():
         raise InputError(f"--explain takes a folder, not {args.explain}: put it after the inputs")
     recognizer, source, unreadable, count = inputs.recognizer(args), inputs.frames(args), 0, 0
-    session = Session(recognizer)
+    session = Session(recognizer, session_settings(args))
     with (
         result_outputs(args, recognizer) as record,
         inputs.progress_bar(source, shown=not sys.stdout.isatty()) as bar,
@@ -48,10 +51,10 @@ def run(args: Namespace) -> int:
             result = step.recognition
             print(_as_json(photo, result) if args.json else _as_text(photo, result), flush=True)
             record(photo, step)
-            if result.status is Status.BAD_IMAGE:
+            if step.image is None:
                 unreadable += 1
             elif args.explain:
-                _explain(args.explain, count, photo, result, recognizer.database)
+                _explain(args.explain, count, photo.name, step.image, result, recognizer.database)
             bar.update()
     if args.explain:
         print(f"buildrec: the pictures are in {args.explain}", file=sys.stderr)
@@ -81,12 +84,12 @@ def _as_text(photo: Photo, result: Recognition) -> str:
 
 
 def _explain(
-    folder: Path, number: int, photo: Photo, result: Recognition, database: Database
+    folder: Path, number: int, name: str, image: Image, result: Recognition, database: Database
 ) -> None:
     from buildrec_ros.outputs.explain import explain
 
-    picture = explain(photo.load(), result, database)
-    stem = re.sub(r"[^\w.-]+", "_", Path(photo.name).stem)[-50:]
+    picture = explain(image, result, database)
+    stem = re.sub(r"[^\w.-]+", "_", Path(name).stem)[-50:]
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{number:05d}_{stem}.explained.jpg").write_bytes(
         cv2.imencode(".jpg", picture)[1].tobytes()

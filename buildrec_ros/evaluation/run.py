@@ -1,8 +1,7 @@
 """Running a recognizer over queries with ground truth."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cache
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from buildrec_ros.database.facts import Photo, Source
@@ -51,8 +50,7 @@ def evaluate(
     judge = Judge(database, tolerance, use_poses=not conflict)
     session, judge_recovery = Session(recognizer, settings), RecoveryJudge()
     trials, gaps = [], _Gaps()
-    cached = (replace(query, load=cache(query.load)) for query in queries.photos)
-    for photo, frame in frames_of(cached):
+    for photo, frame in frames_of(queries.photos):
         step = session.step(frame)
         trial = judge_recovery(step, judge(photo, step.recognition))
         gaps(photo, step.recognition, trial)

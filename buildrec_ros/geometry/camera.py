@@ -153,6 +153,29 @@ class Camera:
             cy=(self.cy + 0.5) * down - 0.5,
         )
 
+    def turned_clockwise(self) -> Camera:
+        """The calibration of the image turned by 90°, in an optical frame that turns with it."""
+        d = list(self.distortion)
+        if self.model != "equidistant":
+            # The tangential, thin-prism and tilt coefficients are vectors in the image plane.
+            for x, y in ((3, 2), (8, 10), (9, 11), (12, 13)):
+                if max(x, y) < len(d):
+                    d[x], d[y] = -d[y], d[x]
+        turn, r = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]]), self.rectification
+        right, down, forward = self.lens_offset
+        return replace(
+            self,
+            width=self.height,
+            height=self.width,
+            fx=self.fy,
+            fy=self.fx,
+            cx=self.height - 1 - self.cy,
+            cy=self.cx,
+            distortion=tuple(d),
+            rectification=r and tuple((turn @ np.reshape(r, (3, 3)) @ turn.T).ravel().tolist()),
+            lens_offset=(-down, right, forward),
+        )
+
     def rays(self, pixels: Array) -> Array:
         """The directions (x, y, 1) of n x 2 pixels in the optical frame.
 

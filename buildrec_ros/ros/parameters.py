@@ -43,6 +43,11 @@ class Parameters:
     )
     calibration: str = _parameter("", "A calibration YAML file to use instead of camera_info.")
     rectified: bool = _parameter(False, "The images are rectified, so P applies and not K and D.")
+    rotate_deg: int = _parameter(
+        SessionSettings.rotate_deg,
+        "Degrees clockwise that turn the images upright: 90, 180 or 270. 0 goes by the mounting.",
+        (0, 270),
+    )
     estimate_pose: bool = _parameter(Settings.estimate_pose, "Estimate poses.")
     map_frame: str = _parameter("map", "The frame that the database's poses must be in.")
     base_frame: str = _parameter("base_footprint", "The robot's frame, whose pose is published.")
@@ -65,7 +70,7 @@ class Parameters:
     )
 
     def __post_init__(self) -> None:
-        _ = self.settings
+        _ = self.settings, self.session
         if self.image_transport not in TRANSPORTS:
             raise InputError(
                 f"image_transport must be {' or '.join(TRANSPORTS)}, not '{self.image_transport}'"

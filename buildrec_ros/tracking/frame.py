@@ -35,7 +35,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Step:
-    """The answer to a frame. `image` is None if it could not be decoded.
+    """The answer to a frame. `image` is turned upright, or None if it could not be decoded.
 
     `recognition` and `base` judge the frame alone, and `base_reason` says why there is no `base`.
     A `frozen` frame repeats an earlier image, so it says nothing of where the robot is now.

@@ -8,6 +8,7 @@ from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.localization.base import MAX_TILT_DEG, BasePose, locate_base
 from buildrec_ros.localization.localizer import Localizer, bad_image
 from buildrec_ros.localization.result import Status
+from buildrec_ros.localization.upright import Turn
 from buildrec_ros.tracking.agreement import Agreement
 from buildrec_ros.tracking.belief import BeliefFilter
 from buildrec_ros.tracking.frame import Frame, Step
@@ -21,6 +22,10 @@ class SessionSettings:
 
     max_speed_mps: float = 2.0
     max_tilt_deg: float = MAX_TILT_DEG
+    rotate_deg: int = 0
+
+    def __post_init__(self) -> None:
+        Turn(self.rotate_deg)
 
 
 class Session:
@@ -67,7 +72,9 @@ class Session:
         except ImageError as error:
             result = bad_image(error)
             return Step(frame, result, base_reason=result.pose_reason)
-        result = self.localizer.recognize(image, frame.camera)
+        turn = self._turn(frame)
+        image = turn.image(image)
+        result = turn.undo(self.localizer.recognize(image, turn.camera(frame.camera)))
         wanted = result.status in (Status.RECOGNIZED, Status.AMBIGUOUS)
         if wanted and frame.camera_reason and self.localizer.settings.estimate_pose:
             result = replace(result, pose_reason=frame.camera_reason)
@@ -81,6 +88,15 @@ class Session:
         except NoPoseError as error:
             return Step(frame, result, image, base_reason=str(error))
         return Step(frame, result, image, base)
+
+    def _turn(self, frame: Frame) -> Turn:
+        """Upright, unless the database's own views lie as this camera does."""
+        if self.settings.rotate_deg:
+            return Turn(self.settings.rotate_deg)
+        turn = Turn.upright(frame.base_from_camera)
+        if turn.degrees and turn == Turn.upright(self.localizer.database.views[0].map_from_camera):
+            return Turn()
+        return turn
 
     def _confirm(self, step: Step) -> int | None:
         pose, base = step.recognition.pose, step.base

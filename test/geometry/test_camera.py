@@ -107,3 +107,23 @@ def test_resizing_keeps_the_rays_of_the_corners():
 def test_an_unusable_calibration_is_refused_with_its_cause(changes, reason):
     with pytest.raises(InputError, match=reason):
         Camera.from_info(info(**changes))
+
+
+@pytest.mark.parametrize(
+    "lens",
+    [
+        {"distortion": (-0.2, 0.05, 0.01, -0.02, 0.0)},
+        {
+            "model": "rational_polynomial",
+            "distortion": (0.1, 0, 0.01, 0, 0, 0, 0, 0, 0.01, 0.02, -0.03, 0),
+        },
+        {"model": "equidistant", "distortion": (0.1, 0.02, 0.03, -0.01)},
+        {"rectification": (0.8, 0, 0.6, 0, 1, 0, -0.6, 0, 0.8)},
+    ],
+)
+def test_a_turned_camera_projects_onto_the_turned_image(lens):
+    camera = Camera(640, 480, 500, 510, 330, 230, **lens)
+    x, y = np.random.default_rng(0).uniform(-0.4, 0.4, (2, 20))
+    u, v = camera.project(np.column_stack([x, y, np.ones(20)])).T
+    turned = camera.turned_clockwise().project(np.column_stack([-y, x, np.ones(20)]))
+    assert turned == pytest.approx(np.column_stack([479 - v, u]))

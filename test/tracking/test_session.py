@@ -1,11 +1,14 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.localization.upright import Turn
 from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.simulation import BASE_FROM_CAMERA, CAMERA, Light
 from buildrec_ros.tracking.frame import Frame
-from buildrec_ros.tracking.session import Session
+from buildrec_ros.tracking.session import Session, SessionSettings
 from buildrec_ros.tracking.timeline import Order
 
 
@@ -56,3 +59,19 @@ def test_a_frozen_camera_neither_seeds_nor_measures(recognizer, parked):
     for tenths in (101, 102, 103):
         step = session.step(replace(frame, stamp_ns=tenths * 10**8))
         assert step.frozen and step.base and not (step.measurement or step.may_seed(0))
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_camera_on_its_side_or_upside_down_gives_the_same_base(recognizer, parked, degrees):
+    level, askew = parked(1), Turn(360 - degrees)
+    roll = Transform.from_rotation_vector((0, 0, np.radians(degrees)))
+    frame = Frame(askew.image(level.load()).copy, 0, askew.camera(CAMERA), BASE_FROM_CAMERA @ roll)
+    expected, found = (Session(recognizer).step(each) for each in (level, frame))
+    assert max(found.base.map_from_base.distance_to(expected.base.map_from_base)) < 1e-4
+
+    told = Session(recognizer, SessionSettings(rotate_deg=degrees))
+    pose = told.step(replace(frame, base_from_camera=None)).recognition.pose
+    assert (
+        max(pose.map_from_camera.distance_to(expected.recognition.pose.map_from_camera @ roll))
+        < 1e-4
+    )
