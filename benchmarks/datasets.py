@@ -41,7 +41,9 @@ def city_references() -> list[Photo]:
 
 def city_queries() -> list[Photo]:
     """Photographs of city's buildings and of others."""
-    return [_photo(DATA / "city" / r["image"], r["landmark"]) for r in _rows("city/queries.csv")]
+    return [
+        _photo(DATA / "city" / r["image"], r["landmark"]) for r in read_rows("city/queries.csv")
+    ]
 
 
 def in_view(query: Photo) -> set[str]:
@@ -63,13 +65,13 @@ def walk_photos(walk: str) -> list[Photo]:
 def pose_photos(part: str) -> list[Photo]:
     """The "references" or "queries" of pose, with their calibrations and poses."""
     photos = []
-    for row in _rows(f"pose/{part}.csv"):
+    for row in read_rows(f"pose/{part}.csv"):
         path = DATA / "pose" / row["image"]
-        height, width = _read(path).shape[:2]
+        height, width = read_image(path).shape[:2]
         camera = Camera(width, height, *(float(row[key]) for key in ("fx", "fy", "cx", "cy")))
         values = [float(row[key]) for key in ("x", "y", "z", "qx", "qy", "qz", "qw")]
         pose = Transform.from_pose(values[:3], values[3:])
-        photos.append(Photo(row["image"], partial(_read, path), row["landmark"], camera, pose))
+        photos.append(Photo(row["image"], partial(read_image, path), row["landmark"], camera, pose))
     return photos
 
 
@@ -111,16 +113,16 @@ def _images(folder: str) -> list[Path]:
     return sorted(_existing(folder).rglob("*.jpg"))
 
 
-def _rows(table: str) -> list[dict[str, str]]:
+def read_rows(table: str) -> list[dict[str, str]]:
     with _existing(table).open(newline="") as file:
         return list(csv.DictReader(file))
 
 
-def _read(path: Path) -> Image:
+def read_image(path: Path) -> Image:
     return np.asarray(cv2.imread(str(path)))
 
 
 def _photo(path: Path, landmark: str) -> Photo:
     """Named by its path within its set, such as queries/000.jpg."""
     name = Path(*path.relative_to(DATA).parts[1:]).as_posix()
-    return Photo(name, partial(_read, path), landmark)
+    return Photo(name, partial(read_image, path), landmark)

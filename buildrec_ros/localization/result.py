@@ -1,5 +1,6 @@
 """The answer for one frame."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -55,16 +56,51 @@ class RelativePose:
 
 @dataclass(frozen=True)
 class Location:
-    """Where the camera is. `reason` says why there is no `pose`."""
+    """Where the camera is. `reason` says why there is no `pose`.
+
+    `contradicts_prior` says that the frame should have shown the map at the prior, and did not.
+    """
 
     pose: Pose | None = None
     relative_pose: RelativePose | None = None
     reason: str = ""
+    contradicts_prior: bool = False
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the camera stood, to some metres, from where the views that it matches were taken.
+
+    `yaw` is that of the optical axis, in radians counter-clockwise from the map's x, or NaN.
+    `error_m` is a standard deviation. `log_odds` is the frame's evidence for this place against
+    "somewhere else", while `probability` also weighs its rivals. `view` is the best view there.
+    """
+
+    position: Array
+    yaw: float
+    error_m: float
+    probability: float
+    log_odds: float
+    view: int
+    latitude: float | None = None
+    longitude: float | None = None
+
+    @property
+    def heading(self) -> float | None:
+        """Degrees clockwise from the map's y, which is north in a map on the Earth."""
+        return None if math.isnan(self.yaw) else (90 - math.degrees(self.yaw)) % 360
+
+    def to_json(self) -> dict[str, Any]:
+        names = "latitude", "longitude", "heading", "error_m", "probability"
+        return {"position": self.position.tolist()} | {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)
 class Recognition:
-    """What one frame alone says. `reason` says why it was not recognized."""
+    """What one frame alone says. `reason` says why it was not recognized.
+
+    `places` are all that were examined, best first, and `place` is one sure enough to act on.
+    """
 
     status: Status
     candidates: tuple[Candidate, ...] = ()
@@ -73,6 +109,8 @@ class Recognition:
     pose: Pose | None = None
     relative_pose: RelativePose | None = None
     pose_reason: str = "no landmark was recognized"
+    place: Place | None = None
+    places: tuple[Place, ...] = ()
     shortlist: tuple[str, ...] = ()
     time_ms: float = 0.0
     stage_ms: Mapping[str, float] = field(default_factory=dict)
@@ -101,6 +139,7 @@ class Recognition:
             ],
             "reason": self.reason,
             "time_ms": round(self.time_ms, 2),
+            "place": self.place and self.place.to_json(),
             "pose": pose
             and {
                 "position": pose.map_from_camera.translation.tolist(),
