@@ -5,6 +5,7 @@ from buildrec_ros.database.facts import Landmark, MapFrame, Photo, Source
 from buildrec_ros.errors import BuildrecError
 from buildrec_ros.evaluation.run import evaluate
 from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.result import Recognition, Status
 from buildrec_ros.localization.settings import Settings
@@ -26,6 +27,7 @@ __all__ = [
     "BuildrecError",
     "Camera",
     "Database",
+    "Geotag",
     "Landmark",
     "MapFrame",
     "Photo",

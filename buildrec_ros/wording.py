@@ -21,6 +21,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def seconds(stamp_ns: int) -> str:
+    """A stamp with all its digits, which a float would lose."""
+    return "{}.{:09d}".format(*divmod(stamp_ns, 10**9))
+
+
 def table(sections: Mapping[str, Sequence[tuple[str, str]]]) -> str:
     """Headings, each over its labels and their aligned values."""
     width = min(

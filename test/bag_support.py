@@ -4,7 +4,7 @@ import csv
 
 import numpy as np
 
-from buildrec_ros.database.facts import Photo
+from buildrec_ros.database.facts import MapFrame, Photo
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.outputs.bag_writer import BagWriter, header_fields
@@ -18,11 +18,12 @@ from buildrec_ros.outputs.drive_writer import (
 from buildrec_ros.sources.bag.labels import NOT_LABELLED
 from buildrec_ros.sources.bag.reader import TF_MESSAGE
 from buildrec_ros.sources.bag.topics import CAMERA_INFO, IMAGE
-from buildrec_ros.sources.frames import seconds
+from buildrec_ros.wording import seconds
 
 S = 10**9
 START = 1_700_000_000 * S
 CAMERA = Camera(64, 48, 60.0, 60.0, 31.5, 23.5, distortion=(0.0,) * 5)
+EARTH = MapFrame(origin=(48.0, 8.0, 0.0))
 MOUNTING = Transform.from_rotation_vector((0, -0.1, 0.2), (0.3, 0.1, 1.2)) @ LOOKING_AHEAD
 
 
@@ -78,6 +79,13 @@ class Recording:
     def odometry(self, time_s, pose, topic="/odom"):
         fields = {"child_frame_id": "base_link", "pose": {"pose": pose_fields(pose)}}
         return self.add(topic, "nav_msgs/msg/Odometry", time_s, "odom", fields)
+
+    def fix(self, time_s, east_m, north_m=0.0, status=0):
+        geotag = EARTH.geotag_of((east_m, north_m, 0))
+        fields = {"latitude": geotag.latitude, "longitude": geotag.longitude, "altitude": np.nan}
+        fields |= {"position_covariance": 4 * np.eye(3), "position_covariance_type": 2}
+        fields |= {"status": {"status": status}}
+        return self.add("/gps/fix", "sensor_msgs/msg/NavSatFix", time_s, "base_link", fields)
 
     def save(self, path):
         with BagWriter(path) as bag:

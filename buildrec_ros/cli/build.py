@@ -49,6 +49,8 @@ def report(path: Path, summary: Summary, change: str = "") -> int:
     parts = [f"{counted(summary.landmarks, 'landmark')}, {counted(summary.views, 'view')}"]
     if summary.posed_views:
         parts.append(f"{summary.posed_views:,} with a pose {_placement(summary.map_frame)}")
+    if summary.geotagged_views:
+        parts.append(f"{summary.geotagged_views:,} with a geotag")
     if change:
         parts.append(change)
     if summary.skipped:

@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _facts(database: Database) -> dict[str, Any]:
-    views = np.bincount(database.labels).tolist()
+    views, frame = np.bincount(database.labels).tolist(), database.map_frame
     return {
         "path": str(database.path),
         "size_bytes": database.container.size_bytes,
@@ -62,7 +62,8 @@ def _facts(database: Database) -> dict[str, Any]:
         "views": len(database.views),
         "calibrated_views": database.calibrated_views,
         "posed_views": database.posed_views,
-        "map_frame": asdict(database.map_frame) if database.posed_views else None,
+        "geotagged_views": int(database.positions.is_geotagged.sum()),
+        "map_frame": asdict(frame) if database.posed_views or frame.origin else None,
         "landmarks": [
             asdict(landmark) | {"views": count}
             for landmark, count in zip(database.landmarks, views, strict=True)
@@ -79,10 +80,11 @@ def _describe(facts: dict[str, Any], frame: MapFrame, limit: int | None) -> str:
         ("landmarks", f"{len(facts['landmarks']):,}"),
         (
             "views",
-            "{views:,}: {calibrated_views:,} calibrated, {posed_views:,} posed".format(**facts),
+            "{views:,}: {calibrated_views:,} calibrated, {posed_views:,} posed".format(**facts)
+            + (f", {facts['geotagged_views']:,} geotagged" if facts["geotagged_views"] else ""),
         ),
     ]
-    if facts["posed_views"]:
+    if facts["map_frame"]:
         rows.append(("frame", _frame(frame)))
     if not facts["up_to_date"]:
         rows.append(("features", "from another release: run buildrec upgrade"))
@@ -98,7 +100,9 @@ def _frame(frame: MapFrame) -> str:
     if frame.alignment_error_m:
         parts.append(f"aligned to {frame.alignment_error_m:.2g} m")
     if frame.origin:
-        parts.append("east-north-up from {:.7f}, {:.7f}, {:.1f} m".format(*frame.origin))
+        turned = f"east-north-up turned by {np.degrees(frame.yaw_rad):.1f}°"
+        axes = turned if frame.yaw_rad else "east-north-up"
+        parts.append("{} from {:.7f}, {:.7f}, {:.1f} m".format(axes, *frame.origin))
     if not frame.repeatable:
         parts.append("which starts anew in every recording")
     return ", ".join(parts)

@@ -1,6 +1,7 @@
 """How views, images and landmarks are stored."""
 
 import json
+import re
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +12,7 @@ import safetensors.numpy
 from buildrec_ros.arrays import Arrays, Image
 from buildrec_ros.database.facts import Landmark, View
 from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
 
 JPEG_QUALITY = 92
@@ -40,6 +42,8 @@ def encode_view(view: View) -> bytes:
         "size": view.size,
         "camera": view.camera and asdict(view.camera),
         "map_from_camera": pose and [pose.rotation.tolist(), pose.translation.tolist()],
+        "geotag": view.geotag and asdict(view.geotag),
+        "sequence": view.sequence,
     }
     return json.dumps(fields, default=np.generic.item).encode()
 
@@ -47,11 +51,19 @@ def encode_view(view: View) -> bytes:
 def decode_view(data: bytes) -> View:
     fields = with_tuples(json.loads(data))
     camera, pose = fields.pop("camera"), fields.pop("map_from_camera")
+    geotag = fields.pop("geotag", None)
+    fields.setdefault("sequence", _format_1_sequence(fields["name"]))
     return View(
         **fields,
         camera=camera and Camera(**with_tuples(camera)),
         map_from_camera=pose and Transform(*map(np.array, pose)),
+        geotag=geotag and Geotag(**geotag),
     )
+
+
+def _format_1_sequence(name: str) -> str:
+    """A bag's frames were named by the bag and their stamp."""
+    return found[1] if (found := re.fullmatch(r"(.+)@\d+\.\d{9}", name)) else ""
 
 
 def encode_image(image: Image) -> bytes:

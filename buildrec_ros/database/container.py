@@ -18,7 +18,7 @@ import numpy as np
 from buildrec_ros.arrays import Array
 from buildrec_ros.errors import DamagedError, DatabaseError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAGIC = b"BUILDREC"
 HEADER = struct.Struct("<8sI")  # magic, format version
 TRAILER = struct.Struct("<QQQ8s")  # the contents' offset, size and checksum; magic
@@ -152,7 +152,7 @@ class Container:
     def _check_header(self, header: bytes) -> None:
         if len(header) < HEADER.size or not header.startswith(MAGIC):
             raise DatabaseError(f"{self.path} is not a buildrec database")
-        version = HEADER.unpack(header)[1]
+        self.format_version = version = HEADER.unpack(header)[1]
         if not 1 <= version <= FORMAT_VERSION:
             raise DatabaseError(
                 f"database {self.path} has format version {version}, and this release reads up to "

@@ -1,13 +1,18 @@
 """An open landmark database."""
 
+from dataclasses import fields
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from buildrec_ros.arrays import Arrays
+import numpy as np
+
+from buildrec_ros.arrays import Array, Arrays
 from buildrec_ros.database import codec
 from buildrec_ros.database.container import Column, Container
-from buildrec_ros.database.facts import MapFrame
+from buildrec_ros.database.map_frame import MapFrame
+from buildrec_ros.database.positions import Positions
 
 
 class Database:
@@ -32,6 +37,31 @@ class Database:
         self.labels = self.container.array("labels")
         self.views = self.container.column("view", codec.decode_view)
         self.images = self.container.column("image", codec.decode_image)
+
+    @cached_property
+    def positions(self) -> Positions:
+        """Every view's pose and geotag."""
+        if self.container.format_version == 1:
+            return Positions.of(self.views)
+        return Positions(*(self.container.array(each.name) for each in fields(Positions)))
+
+    @cached_property
+    def viewpoints(self) -> Array:
+        """A row for each view, NaN where unknown: x, y, z in the map, yaw, and error in metres.
+
+        The yaw is the optical axis's, in radians counter-clockwise from x.
+        """
+        return self.positions.viewpoints(self.map_frame)
+
+    @cached_property
+    def follows(self) -> Array:
+        """Whether view i comes right after view i - 1 in one recording."""
+        return self.positions.follows(self.viewpoints)
+
+    @cached_property
+    def in_stretch(self) -> Array:
+        """Whether view i's landmark is a mere stretch of route."""
+        return np.array([landmark.is_stretch for landmark in self.landmarks])[self.labels]
 
     def derived(self, column: str) -> Column[Arrays]:
         """What was derived from each view: `features`, `pose_features` or `points`."""

@@ -1,13 +1,18 @@
 """The facts that a database holds, and the form in which sources deliver them."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
 from buildrec_ros.arrays import Image
+from buildrec_ros.database.map_frame import MapFrame as MapFrame
 from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
+
+STRETCH_ID = "stretch_{:03d}"
 
 
 @dataclass(frozen=True)
@@ -18,35 +23,10 @@ class Landmark:
     name: str = ""
     location: tuple[float, float, float] | None = None
 
-
-@dataclass(frozen=True)
-class MapFrame:
-    """The frame of the views' poses, and how well they were aligned to it.
-
-    Poses that are not `metric` agree with each other but have no scale. `alignment_error_m` and
-    `alignment_error_rad` are standard deviations. `origin` is the latitude, longitude and altitude
-    of an east-north-up frame. `repeatable` is false for a frame such as odometry's, which means
-    something else in every recording.
-    """
-
-    frame_id: str = "map"
-    metric: bool = True
-    alignment_error_m: float = 0.0
-    alignment_error_rad: float = 0.0
-    origin: tuple[float, float, float] | None = None
-    repeatable: bool = True
-
-    def conflict_with(self, other: "MapFrame") -> str:
-        """Why poses in the other frame cannot be mixed with this database's, or "" if they can."""
-        if self.frame_id != other.frame_id:
-            return f"they are in frame '{other.frame_id}' and the database is in '{self.frame_id}'"
-        if not (self.metric and other.metric):
-            return "poses without a scale have no frame in common"
-        if not other.repeatable:
-            return f"frame '{other.frame_id}' starts anew in every recording"
-        if other.origin and self.origin != other.origin:
-            return f"their origin is {other.origin} and the database's is {self.origin}"
-        return ""
+    @property
+    def is_stretch(self) -> bool:
+        """Whether it is a mere length of route, which nobody named."""
+        return not self.name and bool(re.fullmatch(r"stretch_\d{3,}", self.id))
 
 
 @dataclass(frozen=True)
@@ -58,6 +38,8 @@ class View:
     size: tuple[int, int]
     camera: Camera | None = None
     map_from_camera: Transform | None = None
+    geotag: Geotag | None = None
+    sequence: str = ""
 
     @property
     def map_from_lens(self) -> Transform | None:
@@ -71,8 +53,10 @@ class View:
 class Photo:
     """A photograph or frame with all that its source knows of it.
 
-    `load` decodes the pixels or raises ImageError, on any thread. For a query, `landmark` and
-    `map_from_camera` are the ground truth: "" is no known landmark, and None is not labelled.
+    `load` decodes the pixels or raises ImageError, on any thread. For a query, `landmark`,
+    `map_from_camera` and `geotag` are the ground truth: "" is no known landmark, and None is not
+    labelled. `gps` is a receiver's reading, which may help the answer. `sequence` names the
+    recording, `frame_id` is that of a message's header, and `base_from_camera` is the mounting.
     `guessed_from` names the file or folder that `landmark` was made up from, if nobody chose it.
     """
 
@@ -82,14 +66,25 @@ class Photo:
     camera: Camera | None = None
     map_from_camera: Transform | None = None
     stamp_ns: int | None = None
-    guessed_from: str = field(default="", kw_only=True)
+    _: KW_ONLY
+    sequence: str = ""
+    geotag: Geotag | None = None
+    gps: Geotag | None = None
+    odom_from_base: Transform | None = None
+    frame_id: str = ""
+    base_from_camera: Transform | None = None
+    guessed_from: str = ""
 
 
 @dataclass(frozen=True)
 class Source:
-    """Photographs, to be iterated once. `landmarks` holds those with a name or a location."""
+    """Photographs, to be iterated once. `landmarks` holds those with a name or a location.
+
+    The photographs of a route come in the order taken, and want naming by stretch.
+    """
 
     photos: Iterable[Photo]
     count: int | None = None
     landmarks: Mapping[str, Landmark] = field(default_factory=dict)
-    map_frame: MapFrame = MapFrame()
+    map_frame: MapFrame = field(default_factory=MapFrame)
+    is_route: bool = False

@@ -20,7 +20,7 @@ from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.mapping.editing import up_to_date
 from buildrec_ros.mapping.keyframes import KeyFrame, select_key_frames
 from buildrec_ros.mapping.registration import register
-from buildrec_ros.mapping.stretches import name_by_stretch
+from buildrec_ros.mapping.stretches import name_among, naming_frame, rough_pose
 from buildrec_ros.sources.bag.drive import DEFAULT_OPTIONS, Drive
 from buildrec_ros.sources.bag.options import NO_POSES, BagOptions
 
@@ -43,7 +43,7 @@ def open_mapping_drive(
         if database and not (landmark or drive.labels):
             _check_nameable(drive, database)
         _warn_of_gaps(drive, options, database)
-        keys, map_frame = _choose(drive, options.spacing_m), drive.map_frame
+        keys, map_frame = _choose(drive, options.spacing_m, database), drive.map_frame
         if database and database.posed_views and drive.poses:
             found = _localise(drive, keys, database)
             keys, map_frame = register(keys, found, map_frame, database.map_frame)
@@ -56,7 +56,8 @@ def open_mapping_drive(
 
 
 def _check_nameable(drive: Drive, database: Database) -> None:
-    if not (drive.poses and database.posed_views):
+    by_gps = drive.fixes and database.map_frame.origin
+    if not (by_gps or (drive.poses and database.posed_views)):
         lacking = database.path if drive.poses else drive.bag.path
         raise InputError(
             f"{lacking} has no poses, so nothing tells which landmarks of the database the drive "
@@ -79,13 +80,18 @@ def _warn_of_gaps(drive: Drive, options: BagOptions, database: Database | None) 
         )
 
 
-def _choose(drive: Drive, spacing_m: float) -> list[KeyFrame]:
+def _choose(drive: Drive, spacing_m: float, database: Database | None) -> list[KeyFrame]:
+    """Without poses, the key frames' are the rough ones of their geotags, if they have any."""
     # Positions are in the database's frame, so they can name frames only once those are placed.
     by_time = drive.labels if drive.labels and drive.labels.by_time else None
 
     def candidates() -> Iterator[tuple[int, Photo]]:
         frames = tqdm(drive.frames(), "choosing key frames", drive.count, False, disable=None)
+        earth = None
         for index, frame in enumerate(frames):
+            if not drive.poses and (geotag := drive.geotag(frame)):
+                earth = earth or naming_frame(database, geotag)
+                frame = replace(frame, map_from_camera=rough_pose(geotag, earth))
             if frame.map_from_camera or not drive.poses:
                 yield index, replace(frame, landmark=by_time.of(frame) if by_time else None)
 
@@ -110,9 +116,7 @@ def _name(
 ) -> list[KeyFrame]:
     labels = drive.labels
     if labels is None:
-        mapped = [view for view in database.views if view.map_from_camera] if database else []
-        taken = {landmark.id for landmark in database.landmarks} if database else set()
-        return name_by_stretch(keys, stretch_m, mapped, taken)
+        return name_among(keys, stretch_m, database, posed=bool(drive.poses))
     named = [
         replace(key, landmark=landmark)
         for key in keys
@@ -129,4 +133,8 @@ def _photos(drive: Drive, keys: Sequence[KeyFrame]) -> Iterator[Photo]:
     chosen = {key.index: key for key in keys}
     for index, frame in enumerate(drive.frames(posed=False)):
         if key := chosen.get(index):
-            yield replace(frame, landmark=key.landmark, map_from_camera=key.map_from_camera)
+            pose = key.map_from_camera if drive.poses else None
+            geotag = drive.geotag(frame)
+            yield replace(
+                frame, landmark=key.landmark, map_from_camera=pose, geotag=geotag, gps=None
+            )

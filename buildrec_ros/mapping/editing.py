@@ -31,6 +31,7 @@ class Summary:
     map_frame: MapFrame
     added: int = 0
     skipped: tuple[str, ...] = ()
+    geotagged_views: int = 0
 
 
 def build_database(
@@ -53,7 +54,7 @@ def build_database(
         if writer.view_count and not overwrite:
             check_nothing_is_lost(Path(path), writer.views, writer.images)
         writer.finish(source.landmarks, source.map_frame)
-    return _summary(writer, source.map_frame, writer.view_count, skipped)
+    return _summary(writer, writer.view_count, skipped)
 
 
 def add_views(
@@ -77,7 +78,7 @@ def add_views(
         if writer.posed_count > posed_before:
             frame = _merged(frame, source.map_frame) if posed_before else source.map_frame
         writer.finish(landmarks, frame)
-    return _summary(writer, frame, writer.view_count - len(old.views), skipped)
+    return _summary(writer, writer.view_count - len(old.views), skipped)
 
 
 def remove_landmarks(path: str | PathLike[str], ids: Collection[str]) -> Summary:
@@ -125,14 +126,18 @@ def _rewrite(old: Database, views: Iterable[int], file: BinaryIO) -> Summary:
     writer = DatabaseWriter(file, old.method, old.options)
     writer.copy(old, views)
     writer.finish({landmark.id: landmark for landmark in old.landmarks}, old.map_frame)
-    return _summary(writer, old.map_frame)
+    return _summary(writer)
 
 
-def _summary(
-    writer: DatabaseWriter, frame: MapFrame, added: int = 0, skipped: tuple[str, ...] = ()
-) -> Summary:
+def _summary(writer: DatabaseWriter, added: int = 0, skipped: tuple[str, ...] = ()) -> Summary:
     return Summary(
-        writer.landmark_count, writer.view_count, writer.posed_count, frame, added, skipped
+        writer.landmark_count,
+        writer.view_count,
+        writer.posed_count,
+        writer.map_frame,
+        added,
+        skipped,
+        writer.geotagged_count,
     )
 
 

@@ -1,6 +1,5 @@
 """Telling whether a new database may take the place of a file."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
@@ -10,6 +9,7 @@ from buildrec_ros.arrays import Array, Image
 from buildrec_ros.database.container import MAGIC, Column
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import View
+from buildrec_ros.database.positions import Positions
 from buildrec_ros.errors import DamagedError, DatabaseError
 from buildrec_ros.features.image import to_grey
 from buildrec_ros.threads import map_in_order
@@ -47,7 +47,9 @@ def check_nothing_is_lost(path: Path, views: Column[View], images: Column[Image]
     lost = ~_are_among(before, after)
     what = "are not in the new one"
     if not lost.any():
-        lost = _are_placed(old_views) & ~_are_among(before, after[_are_placed(views)])
+        had, has = old.positions, Positions.of(views)
+        lost = had.is_posed & ~_are_among(before, after[has.is_posed])
+        lost |= had.is_geotagged & ~_are_among(before, after[has.is_geotagged | has.is_posed])
         what = "would lose their position"
     if lost.any():
         raise DatabaseError(
@@ -63,10 +65,6 @@ def _thumbnails(images: Column[Image]) -> Array:
         return cv2.resize(to_grey(images[view]), size, interpolation=cv2.INTER_AREA).ravel()
 
     return np.array(list(map_in_order(thumbnail, range(len(images)))))
-
-
-def _are_placed(views: Iterable[View]) -> Array:
-    return np.array([view.map_from_camera is not None for view in views])
 
 
 def _are_among(wanted: Array, present: Array) -> Array:

@@ -8,6 +8,7 @@ from pathlib import Path
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.errors import InputError
+from buildrec_ros.mapping.stretches import in_stretches
 from buildrec_ros.sources import colmap, zubud
 from buildrec_ros.sources.bag.files import is_bag
 from buildrec_ros.sources.folders import (
@@ -50,6 +51,8 @@ def open_references(
         source = Source([open_photo(path, clean_name(path.name), None, options.camera)], 1)
     else:
         source = read_manifest(path, options.camera, need_labels=not options.landmark)
+    if source.is_route:
+        source = in_stretches(source, options.bag.stretch_m, database)
     return _labelled(in_frame(source, options.frame_id), options.landmark, path)
 
 

@@ -16,8 +16,10 @@ from buildrec_ros.database import codec
 from buildrec_ros.database.container import Column, ContainerWriter
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, MapFrame, Photo, View
+from buildrec_ros.database.positions import Positions
 from buildrec_ros.errors import InputError
 from buildrec_ros.features.image import check_image, shrink, size_of
+from buildrec_ros.mapping.georeference import on_earth
 from buildrec_ros.mapping.points import MAPPING_VERSION, EarlierPoints, pose_features, triangulate
 from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.threads import map_in_order
@@ -85,13 +87,15 @@ class DatabaseWriter:
                 f"is for {camera.width}x{camera.height}"
             )
         image = shrink(image, STORED_SIDE_PX)
-        size = size_of(image)
+        size, geotag = size_of(image), photo.geotag or photo.gps
         view = View(
             photo.name,
             photo.landmark,
             size,
             camera and camera.resized(*size),
             photo.map_from_camera,
+            geotag and geotag.checked(),
+            photo.sequence,
         )
         rows = {"image": codec.encode_image(image)} | self._derive(view, image)
         return Entry(view, rows, photo.guessed_from)
@@ -141,7 +145,11 @@ class DatabaseWriter:
             raise InputError("there are no photographs to build a database from")
         _warn_of_respellings(self._label_of)
         container, labels = self._container, np.array(self._labels, np.int32)
-        container.add_array("labels", labels)
+        positions = Positions.of(self.views)
+        self.map_frame = on_earth(map_frame, positions)
+        self.geotagged_count = int(positions.is_geotagged.sum())
+        for name, array in {"labels": labels, **vars(positions)}.items():
+            container.add_array(name, array)
         features = container.column("features", codec.decode_arrays)
         for name, array in self._method.index(features, labels).items():
             container.add_array(f"index/{name}", array)
@@ -153,7 +161,7 @@ class DatabaseWriter:
                 "method": self._method_name,
                 "options": asdict(self._method.options),
                 "derived_versions": self.versions(self._method_name),
-                "map_frame": asdict(map_frame),
+                "map_frame": asdict(self.map_frame),
                 "landmarks": [
                     codec.encode_landmark(landmarks.get(key) or Landmark(key))
                     for key in self._label_of

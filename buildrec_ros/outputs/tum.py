@@ -9,7 +9,7 @@ from typing import TextIO
 from buildrec_ros.database.atomic import replacing
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.sources.frames import seconds
+from buildrec_ros.wording import seconds
 
 HEADER = "# stamp x y z qx qy qz qw of the camera's optical frame\n"
 

@@ -11,6 +11,7 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.geodesy import ALTITUDES_M, USUAL_ERROR_M, Geotag
 
 DECODED_SIDE_PX = 2000  # a photograph is halved as long as its longer side keeps this length
 FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
@@ -32,14 +33,20 @@ UPRIGHTING = {
 class Header:
     """What a file says of its photograph. `stored_size` is before the EXIF orientation.
 
-    `gps` is latitude and longitude in degrees, and altitude in metres or NaN.
+    `geotag_fault` says why a position that the file states is of no use.
     """
 
     stored_size: tuple[int, int]
     mirrored: bool = False
     turns: int = 0
     focal_px: float | None = None
-    gps: tuple[float, float, float] | None = None
+    geotag: Geotag | None = None
+    geotag_fault: str = ""
+
+    @property
+    def gps(self) -> tuple[float, float, float] | None:
+        """Latitude, longitude, and altitude or NaN."""
+        return tuple(self.geotag.row[:3].tolist()) if self.geotag else None
 
     @property
     def size(self) -> tuple[int, int]:
@@ -84,7 +91,10 @@ def header_of(picture: PIL.Image.Image) -> Header:
             size = (size[1], size[0]) if orientation in range(5, 9) else size
         header = Header(size, *UPRIGHTING.get(orientation, (False, 0)))
         header = replace(header, focal_px=_focal_px(exif.get_ifd(IFD.Exif), size))
-        header = replace(header, gps=_gps(exif.get_ifd(IFD.GPSInfo)))
+        try:
+            header = replace(header, geotag=_geotag(exif.get_ifd(IFD.GPSInfo)))
+        except InputError as error:
+            header = replace(header, geotag_fault=str(error))
     return header
 
 
@@ -129,7 +139,7 @@ def _focal_px(tags: Mapping[int, Any], size: tuple[int, int]) -> float | None:
     return focal if 0.25 < focal / max(size) < 30 else None
 
 
-def _gps(tags: Mapping[int, Any]) -> tuple[float, float, float] | None:
+def _geotag(tags: Mapping[int, Any]) -> Geotag | None:
     def degrees(value: int, side: int, negative: str) -> float:
         parts = tags.get(value)
         if not isinstance(parts, tuple) or len(parts) != 3:
@@ -139,11 +149,23 @@ def _gps(tags: Mapping[int, Any]) -> tuple[float, float, float] | None:
 
     latitude = degrees(GPS.GPSLatitude, GPS.GPSLatitudeRef, "S")
     longitude = degrees(GPS.GPSLongitude, GPS.GPSLongitudeRef, "W")
-    if not (abs(latitude) <= 90 and abs(longitude) <= 180) or latitude == longitude == 0:
+    if math.isnan(latitude) and math.isnan(longitude):
         return None
-    altitude = _number(tags.get(GPS.GPSAltitude))
+    if math.isnan(latitude + longitude):
+        raise InputError("it has only one of latitude and longitude")
+    if tags.get(GPS.GPSStatus) == "V":
+        raise InputError("the receiver had no fix")
     below_sea = tags.get(GPS.GPSAltitudeRef) in (1, b"\x01")
-    return latitude, longitude, -altitude if below_sea else altitude
+    altitude = _number(tags.get(GPS.GPSAltitude)) * (-1 if below_sea else 1)
+    heading = _number(tags.get(GPS.GPSImgDirection))
+    error_m = _number(tags.get(GPS.GPSHPositioningError))
+    return Geotag(
+        latitude,
+        longitude,
+        altitude if ALTITUDES_M[0] <= altitude <= ALTITUDES_M[1] else None,
+        heading if 0 <= heading <= 360 else None,
+        error_m if 0 < error_m < math.inf else USUAL_ERROR_M,
+    ).checked()
 
 
 def _number(value: Any) -> float:

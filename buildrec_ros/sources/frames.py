@@ -29,11 +29,6 @@ def stamp_ns(stamp: Any) -> int:
     return int(stamp.sec) * 10**9 + int(stamp.nanosec)
 
 
-def seconds(stamp_ns: int) -> str:
-    """A stamp with all its digits, which a float would lose."""
-    return "{}.{:09d}".format(*divmod(stamp_ns, 10**9))
-
-
 def is_depth(message: Any) -> bool:
     """Whether an Image or CompressedImage holds distances rather than a picture."""
     text = message.format if hasattr(message, "format") else message.encoding

@@ -4,7 +4,6 @@ import math
 import os
 import unicodedata
 from dataclasses import replace
-from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from buildrec_ros.database.facts import Landmark, Photo, Source
@@ -12,7 +11,8 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform, is_unit
 from buildrec_ros.sources.folders import clean_name
-from buildrec_ros.sources.photos import open_photo, read_header, read_photo
+from buildrec_ros.sources.photos import open_photo, read_header
+from buildrec_ros.sources.readings import check_readings, with_readings
 from buildrec_ros.sources.tables import Row, Table
 
 POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
@@ -40,10 +40,22 @@ def read_manifest(
         _pose_numbers(row)
         _lens(row)
         note_landmark(row, landmarks)
-    photos = (_photo(row, calibration) for row in table.rows)
-    if need_labels and "landmark" not in table.columns and len(set(map(_folder, table.rows))) > 1:
+    check_readings(table.rows)
+    photos = (with_readings(_photo(row, calibration), row) for row in table.rows)
+    unlabelled = need_labels and "landmark" not in table.columns
+    is_route = unlabelled and _is_route(table)
+    if unlabelled and not is_route and len(set(map(_folder, table.rows))) > 1:
         photos = (replace(each, landmark=Path(each.name).parent.name or None) for each in photos)
-    return Source(photos, len(table.rows), landmarks)
+    return Source(photos, len(table.rows), landmarks, is_route=is_route)
+
+
+def _is_route(table: Table) -> bool:
+    """Whether rows are geotagged, or are the posed frames of a recording."""
+
+    def has(*columns: str) -> bool:
+        return any(row.text(column) for row in table.rows for column in columns)
+
+    return has("latitude", "gps_latitude") or (has("qw") and has("stamp", "sequence"))
 
 
 def image_name(row: Row) -> str:
@@ -100,9 +112,8 @@ def _photo(row: Row, calibration: Camera | None) -> Photo:
     pose = Transform.from_pose(values[:3], values[3:]) if values else None
     size = row.numbers("width", "height") if lens else None
     try:
-        if lens is None:
-            return open_photo(path, name, _label(row), calibration, pose)
-        return Photo(name, partial(read_photo, path), _label(row), _camera(path, size, *lens), pose)
+        photo = open_photo(path, name, _label(row), None if lens else calibration, pose)
+        return replace(photo, camera=_camera(path, size, *lens)) if lens else photo
     except InputError as error:
         raise row.error(str(error)) from None
 

@@ -1,5 +1,6 @@
 """Photograph files."""
 
+import logging
 import re
 import warnings
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ from buildrec_ros.sources.exif import Header, header_of, upright_camera
 FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM", "GIF", "AVIF", "HEIF"]
 MAX_PHOTO_BYTES = 2**30
 QUARTER_TURNS = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
+_log = logging.getLogger(__name__)
 
 # Pillow warns of odd EXIF data, which we do without, and of sizes that we check ourselves.
 warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -64,13 +66,17 @@ def open_photo(
 
     A calibration of the sensor turns with the photograph's orientation.
     """
-    file, name, camera = Path(path), name or str(path), None
+    file, name, camera, geotag = Path(path), name or str(path), None, None
     if header := read_header(file):
         if calibration and calibration.size == header.stored_size:
             calibration = upright_camera(calibration, header)
         calibration = calibration or header.exif_camera()
         camera = calibration and header.fit(calibration, name)
-    return Photo(name, partial(read_photo, file), landmark, camera, map_from_camera)
+        geotag = header.geotag
+        if header.geotag_fault:
+            _log.warning("the EXIF position of %s is left out: %s", name, header.geotag_fault)
+    load = partial(read_photo, file)
+    return Photo(name, load, landmark, camera, map_from_camera, geotag=geotag, gps=geotag)
 
 
 @contextmanager

@@ -59,8 +59,8 @@ def test_a_block_is_checked_on_first_use_and_by_verify(path):
 
 
 def test_a_newer_format_is_refused_by_name(path):
-    path.write_bytes(path.read_bytes().replace(b"BUILDREC\x01", b"BUILDREC\x02", 1))
-    with pytest.raises(DatabaseError, match=r"a\.db has format version 2.*upgrade"):
+    path.write_bytes(path.read_bytes().replace(b"BUILDREC\x02", b"BUILDREC\x03", 1))
+    with pytest.raises(DatabaseError, match=r"a\.db has format version 3.*upgrade"):
         Container(path)
 
 

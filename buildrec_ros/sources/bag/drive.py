@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any, NoReturn
@@ -15,37 +14,22 @@ from buildrec_ros.arrays import Image
 from buildrec_ros.database.facts import MapFrame, Photo, Source
 from buildrec_ros.errors import ImageError, InputError
 from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.sources.bag.fixes import Fixes
 from buildrec_ros.sources.bag.labels import read_labels
 from buildrec_ros.sources.bag.options import NO_POSES, BagOptions
 from buildrec_ros.sources.bag.poses import PoseTrack
 from buildrec_ros.sources.bag.reader import Bag, Record
-from buildrec_ros.sources.bag.rig import base_frame_of, find_pose_source, static_tree
+from buildrec_ros.sources.bag.rig import base_frame_of, find_odometry, find_pose_source, static_tree
 from buildrec_ros.sources.bag.topics import find_images, find_info, of_other_robots
-from buildrec_ros.sources.frames import decode_frame, seconds, stamp_ns
-from buildrec_ros.sources.tf import TransformError, frame_name
+from buildrec_ros.sources.bag.waiting import WaitingFrames
+from buildrec_ros.sources.frames import decode_frame, stamp_ns
+from buildrec_ros.sources.tf import frame_name
+from buildrec_ros.wording import seconds
 
-# A frame waits for the pose that follows it, but not for longer or with more behind it than this.
-MAX_WAIT_NS = 4 * 10**9
-MAX_WAITING_BYTES = 2**28
 DEFAULT_OPTIONS = BagOptions()
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Frame(Photo):
-    """`stamp_ns` and `frame_id` are the header's. `base_from_camera` is the fixed mounting."""
-
-    stamp_ns: int = 0
-    frame_id: str = ""
-    base_from_camera: Transform | None = None
-
-
-@dataclass
-class _Waiting:
-    frame: Frame
-    recorded_ns: int
-    size: int
 
 
 class Drive:
@@ -75,7 +59,10 @@ class Drive:
             self.camera = self._calibration(bag.first(self._infos)) if self._infos else camera
             header = bag.first(self._images).header
             self._camera_frame = frame_name(header.frame_id) or "camera"
-            self._mounting = options.mounting or self._fixed_mounting()
+            self._base, mounting = self._fixed_mounting()
+            self._mounting = options.mounting or mounting
+            self.odometry = find_odometry(bag, self._camera_frame, options)
+            self.fixes = Fixes(bag)
             posed = posed and options.pose_topic != NO_POSES
             self.poses = find_pose_source(bag, self._camera_frame, options) if posed else None
             self.map_frame = track.map_frame if (track := self._track()) else MapFrame()
@@ -87,29 +74,38 @@ class Drive:
                 )
             self.close = stack.pop_all().close
 
-    def frames(self, posed: bool = True) -> Iterator[Frame]:
+    def frames(self, posed: bool = True) -> Iterator[Photo]:
         """Every frame, in the order recorded. It may be called again for another pass."""
         track, camera = self._track() if posed else None, self.camera
-        topics = [self._images, self._infos or "", *(track.topics if track else ())]
-        waiting: deque[_Waiting] = deque()
-        faults = _PoseFaults()
+        wheels = self.odometry and PoseTrack(self.bag, self.odometry, "", DEFAULT_OPTIONS)
+        tracks = [each for each in (track, wheels) if each]
+        topics = [self._images, self._infos or "", *(t for each in tracks for t in each.topics)]
+        odometry_at = partial(wheels.base_at, base=self._base) if wheels else None
+        waiting = WaitingFrames(track.at if track else None, odometry_at)
         for record in self.bag.records(topics):
             if record.topic == self._images:
-                yield from _release(waiting, track, faults, record.time_ns)
-                waiting.append(
-                    _Waiting(self._frame(record, camera), record.time_ns, len(record.data))
-                )
+                yield from waiting.release(record.time_ns)
+                waiting.append(self._frame(record, camera), record)
             elif record.topic == self._infos:
-                camera = self._take_info(record, waiting, camera)
-            elif track:
-                track.add(record)
-                if waiting and record.time_ns - waiting[0].recorded_ns > MAX_WAIT_NS:
-                    yield from _release(waiting, track, faults, record.time_ns)
-        yield from _release(waiting, track, faults, None)
-        if faults.missing and not faults.found:
-            raise InputError(f"no frame of bag {self.bag.path} has a pose: {faults.reason}")
-        if faults.missing:
-            self._warn(f"{faults.missing} of {self.count} frames have no pose: {faults.reason}")
+                with suppress(InputError):
+                    info = self.bag.decode(record)
+                    camera = self._calibration(info)
+                    waiting.calibrate(stamp_ns(info.header.stamp), camera)
+            else:
+                for each in tracks:
+                    if record.topic in each.topics:
+                        each.add(record)
+                if waiting.is_overdue(record.time_ns):
+                    yield from waiting.release(record.time_ns)
+        yield from waiting.release(None)
+        if waiting.unposed and not waiting.posed:
+            raise InputError(f"no frame of bag {self.bag.path} has a pose: {waiting.fault}")
+        if waiting.unposed:
+            self._warn(f"{waiting.unposed} of {self.count} frames have no pose: {waiting.fault}")
+
+    def geotag(self, frame: Photo) -> Geotag | None:
+        """Where the fixes before and after a frame put it."""
+        return self.fixes.geotag(frame.stamp_ns or 0, frame.base_from_camera)
 
     def source(self, frames: Iterator[Photo], count: int, **facts: Any) -> Source:
         """A source of frames from this drive, which closes the bag after the last."""
@@ -127,13 +123,14 @@ class Drive:
             return None
         return PoseTrack(self.bag, self.poses, self._camera_frame, self._options)
 
-    def _fixed_mounting(self) -> Transform | None:
+    def _fixed_mounting(self) -> tuple[str, Transform | None]:
+        """The base's frame, and the camera in it."""
         tree = static_tree(self.bag)
         chain = tree.ancestors(self._camera_frame)
         base = base_frame_of(chain, self._options)
-        return tree.lookup(base, self._camera_frame) if base in chain else None
+        return base, tree.lookup(base, self._camera_frame) if base in chain else None
 
-    def _frame(self, record: Record, camera: Camera | None) -> Frame:
+    def _frame(self, record: Record, camera: Camera | None) -> Photo:
         load: Callable[[], Image]
         try:
             message = self.bag.decode(record)
@@ -141,28 +138,16 @@ class Drive:
             stamp = max(stamp_ns(message.header.stamp), 0) or record.time_ns
         except InputError as error:
             load, frame_id, stamp = partial(_refuse, str(error)), "", record.time_ns
-        return Frame(
+        return Photo(
             f"{self._name}@{seconds(stamp)}",
             load,
             camera=camera,
             stamp_ns=stamp,
+            sequence=self._name,
+            gps=self.fixes.reading(stamp),
             frame_id=frame_id,
             base_from_camera=self._mounting,
         )
-
-    def _take_info(
-        self, record: Record, waiting: deque[_Waiting], current: Camera | None
-    ) -> Camera | None:
-        """The calibration from now on. It also goes to the frame that came just ahead of it."""
-        try:
-            info = self.bag.decode(record)
-        except InputError:
-            return current
-        camera = self._calibration(info)
-        for each in waiting:
-            if each.frame.stamp_ns == stamp_ns(info.header.stamp):
-                each.frame = replace(each.frame, camera=camera)
-        return camera
 
     def _calibration(self, info: Any) -> Camera | None:
         try:
@@ -188,7 +173,7 @@ def open_frames(
 def open_queries(
     path: str | PathLike[str], options: BagOptions = DEFAULT_OPTIONS, camera: Camera | None = None
 ) -> Source:
-    """Every frame with its ground truth: the bag's poses, and the labels of `options.landmarks`."""
+    """Every frame with its ground truth: the bag's poses and GPS, and `options.landmarks`."""
     drive = Drive(path, options, camera, posed=True)
     try:  # a fault in the poses shows now, not after the last frame has been answered
         if drive.poses:
@@ -202,34 +187,9 @@ def open_queries(
     frames = drive.frames()
     if labels := drive.labels:
         frames = (replace(frame, landmark=labels.of(frame)) for frame in frames)
+    if drive.fixes:
+        frames = (replace(frame, geotag=drive.geotag(frame)) for frame in frames)
     return drive.source(frames, drive.count)
-
-
-@dataclass
-class _PoseFaults:
-    found: int = 0
-    missing: int = 0
-    reason: str = ""
-
-
-def _release(
-    waiting: deque[_Waiting], track: PoseTrack | None, faults: _PoseFaults, now_ns: int | None
-) -> Iterator[Frame]:
-    """The waiting frames, up to the first whose pose may yet come. `now_ns` is None at the end."""
-    while waiting:
-        frame = waiting[0].frame
-        if track:
-            try:
-                frame = replace(frame, map_from_camera=track.at(frame.stamp_ns))
-                faults.found += 1
-            except TransformError as error:
-                young = now_ns is not None and now_ns - waiting[0].recorded_ns <= MAX_WAIT_NS
-                if young and sum(each.size for each in waiting) < MAX_WAITING_BYTES:
-                    return
-                faults.missing += 1
-                faults.reason = faults.reason or str(error)
-        waiting.popleft()
-        yield frame
 
 
 def _refuse(reason: str) -> NoReturn:

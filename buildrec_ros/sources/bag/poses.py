@@ -53,17 +53,25 @@ class PoseTrack:
 
     def at(self, time_ns: int) -> Transform:
         """`map_from_camera`, or TransformError."""
-        source, map_frame = self._source, self.map_frame.frame_id
-        if source.topic == TF_POSES:
-            map_from_body = self._tf.lookup(map_frame, source.body, time_ns)
-        else:
-            frame_from_body = self._own.lookup(source.frame, source.body, time_ns)
-            map_from_body = self._tf.lookup(map_frame, source.frame, time_ns) @ frame_from_body
-        pose = map_from_body @ (self._mounting or self._body_from_camera(time_ns))
+        pose = self._map_from_body(time_ns) @ (self._mounting or self._body_from_camera(time_ns))
         if not self._checked:
             self._check_axes(pose)
             self._checked = True
         return pose
+
+    def base_at(self, time_ns: int, base: str) -> Transform:
+        """`map_from_base`, or TransformError. The body stands in for a base that TF lacks."""
+        pose, body = self._map_from_body(time_ns), self._source.body
+        if self._tf.ancestors(base)[-1] != self._tf.ancestors(body)[-1]:
+            return pose
+        return pose @ self._tf.lookup(body, base, time_ns)
+
+    def _map_from_body(self, time_ns: int) -> Transform:
+        source, map_frame = self._source, self.map_frame.frame_id
+        if source.topic == TF_POSES:
+            return self._tf.lookup(map_frame, source.body, time_ns)
+        frame_from_body = self._own.lookup(source.frame, source.body, time_ns)
+        return self._tf.lookup(map_frame, source.frame, time_ns) @ frame_from_body
 
     def _body_from_camera(self, time_ns: int) -> Transform:
         try:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.sources.bag.options import TF_POSES, BagOptions
@@ -9,11 +10,12 @@ from buildrec_ros.sources.bag.reader import TF_MESSAGE, Bag
 from buildrec_ros.sources.bag.topics import named_topic, topics_of
 from buildrec_ros.sources.tf import TransformTree, frame_name
 
+ODOMETRY = "nav_msgs/msg/Odometry"
 POSE_TYPES = (
     "geometry_msgs/msg/PoseStamped",
     "geometry_msgs/msg/PoseWithCovarianceStamped",
     "geometry_msgs/msg/TransformStamped",
-    "nav_msgs/msg/Odometry",
+    ODOMETRY,
 )
 BASE_FRAMES = ("base_footprint", "base_link")
 DEFAULT_MAP_FRAME = "map"
@@ -81,6 +83,22 @@ def find_pose_source(bag: Bag, camera_frame: str, options: BagOptions) -> PoseSo
             + ", ".join(f"{source.topic} (in '{source.frame}')" for source in sources)
         )
     return sources[0] if sources else None
+
+
+def find_odometry(
+    bag: Bag, camera_frame: str, options: BagOptions, topic: str = ""
+) -> PoseSource | None:
+    """Wheel odometry: the named topic, or else TF's, or else a topic's in an odometry frame."""
+    if topic:
+        return _from_topic(bag, named_topic(bag, topic, [ODOMETRY], "odometry"), [""], BagOptions())
+    tree = _survey(bag, camera_frame, BagOptions(), whole=False)
+    for chain in map(tree.ancestors, (camera_frame, options.base_frame, *BASE_FRAMES)):
+        for below, frame in pairwise(chain):
+            if is_odometry(frame) and tree.moves(below):
+                return PoseSource(TF_POSES, frame, base_frame_of(chain, options) or below)
+    sources = [_from_topic(bag, each, [""], BagOptions()) for each in topics_of(bag, [ODOMETRY])]
+    smooth = [source for source in sources if is_odometry(source.frame) and source.body]
+    return min(smooth, key=lambda source: len(source.topic), default=None)
 
 
 def _survey(bag: Bag, camera_frame: str, options: BagOptions, whole: bool) -> TransformTree:
