@@ -8,6 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from buildrec_ros.cli.bag_options import add_bag_arguments, bag_options
+from buildrec_ros.cli.session_options import add_rotate_argument
 from buildrec_ros.database.facts import Source
 from buildrec_ros.errors import InputError
 from buildrec_ros.localization.settings import Settings
@@ -27,6 +28,7 @@ def add_reference_arguments(parser: ArgumentParser) -> None:
         help="a folder of <landmark>/ folders, a photograph, CSV manifest, COLMAP model or bag",
     )
     parser.add_argument("--landmark", default="", metavar="ID", help="label every photograph so")
+    add_rotate_argument(parser)
     _add_calibration(parser)
     model = parser.add_argument_group("COLMAP models")
     model.add_argument("--images", type=Path, metavar="FOLDER", help="the model's photographs")
@@ -79,7 +81,11 @@ def add_recognizer_arguments(parser: ArgumentParser) -> None:
 def source_options(args: Namespace) -> SourceOptions:
     bag = bag_options(args)
     camera = args.calibration and read_calibration(args.calibration, bag.rectified)
-    given = {key: vars(args)[key] for key in ("landmark", "images", "positions") if key in args}
+    given = {
+        key: vars(args)[key]
+        for key in ("landmark", "images", "positions", "rotate_deg")
+        if key in args
+    }
     return SourceOptions(camera, frame_id=bag.map_frame, bag=bag, **given)
 
 

@@ -17,6 +17,7 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.localizer import Localizer
+from buildrec_ros.localization.upright import Turn
 from buildrec_ros.mapping.editing import up_to_date
 from buildrec_ros.mapping.keyframes import KeyFrame, select_key_frames
 from buildrec_ros.mapping.registration import register
@@ -33,26 +34,30 @@ def open_mapping_drive(
     camera: Camera | None = None,
     database: Database | None = None,
     landmark: str = "",
+    rotate_deg: int = 0,
 ) -> Source:
     """The key frames of a drive, each with a landmark. `database` is the one they will join.
 
-    `landmark` is the id that the caller will give them all.
+    `landmark` is the id that the caller will give them all. The frames are turned upright by
+    `rotate_deg`, or else by the mounting.
     """
     drive = Drive(path, options, camera, posed=True)
     try:
+        turn = Turn(rotate_deg) if rotate_deg else Turn.upright(drive.mounting)
         if database and not (landmark or drive.labels):
             _check_nameable(drive, database)
         _warn_of_gaps(drive, options, database)
         keys, map_frame = _choose(drive, options.spacing_m, database), drive.map_frame
         if database and database.posed_views and drive.poses:
-            found = _localise(drive, keys, database)
+            found = _localise(drive, keys, database, turn)
             keys, map_frame = register(keys, found, map_frame, database.map_frame)
         keys = _name(drive, keys, options.stretch_m, database)
     except BaseException:
         drive.close()
         raise
     landmarks = drive.labels.landmarks if drive.labels else {}
-    return drive.source(_photos(drive, keys), len(keys), landmarks=landmarks, map_frame=map_frame)
+    photos = map(turn.photo, _photos(drive, keys))
+    return drive.source(photos, len(keys), landmarks=landmarks, map_frame=map_frame)
 
 
 def _check_nameable(drive: Drive, database: Database) -> None:
@@ -104,10 +109,12 @@ def _choose(drive: Drive, spacing_m: float, database: Database | None) -> list[K
     return selection.keys
 
 
-def _localise(drive: Drive, keys: Sequence[KeyFrame], database: Database) -> dict[int, Transform]:
+def _localise(
+    drive: Drive, keys: Sequence[KeyFrame], database: Database, turn: Turn
+) -> dict[int, Transform]:
     recognizer = Localizer(up_to_date(database))
     photos = tqdm(_photos(drive, keys), "localising the drive", len(keys), False, disable=None)
-    poses = (recognizer.recognize_photo(photo).pose for photo in photos)
+    poses = (turn.undo(recognizer.recognize_photo(turn.photo(photo))).pose for photo in photos)
     return {key.index: pose.map_from_camera for key, pose in zip(keys, poses, strict=False) if pose}
 
 

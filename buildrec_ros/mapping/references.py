@@ -8,6 +8,7 @@ from pathlib import Path
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.errors import InputError
+from buildrec_ros.localization.upright import Turn
 from buildrec_ros.mapping.stretches import in_stretches
 from buildrec_ros.sources import colmap, zubud
 from buildrec_ros.sources.bag.files import is_bag
@@ -40,7 +41,9 @@ def open_references(
     elif is_bag(path):
         from buildrec_ros.mapping.drive import open_mapping_drive
 
-        drive = open_mapping_drive(path, options.bag, options.camera, database, options.landmark)
+        drive = open_mapping_drive(
+            path, options.bag, options.camera, database, options.landmark, options.rotate_deg
+        )
         return _labelled(drive, options.landmark, path)
     elif path.is_dir():
         paths = find_photos(path)
@@ -51,6 +54,8 @@ def open_references(
         source = Source([open_photo(path, clean_name(path.name), None, options.camera)], 1)
     else:
         source = read_manifest(path, options.camera, need_labels=not options.landmark)
+    if options.rotate_deg:
+        source = replace(source, photos=map(Turn(options.rotate_deg).photo, source.photos))
     if source.is_route:
         source = in_stretches(source, options.bag.stretch_m, database)
     return _labelled(in_frame(source, options.frame_id), options.landmark, path)

@@ -26,7 +26,8 @@ class SourceOptions:
 
     `camera` calibrates photographs that have no calibration of their own. `landmark` labels all
     of them. `frame_id` names the frame of a manifest's or model's poses. `images` and `positions`
-    are a COLMAP model's folder of photographs and table of known camera positions.
+    are a COLMAP model's folder of photographs and table of known camera positions. `rotate_deg`
+    turns model views upright, clockwise; at 0, a bag's mounting does.
     """
 
     camera: Camera | None = None
@@ -35,6 +36,7 @@ class SourceOptions:
     images: Path | None = None
     positions: Path | None = None
     bag: BagOptions = field(default_factory=BagOptions)
+    rotate_deg: int = 0
 
 
 def open_queries(path: AnyPath, options: SourceOptions | None = None, truth: bool = True) -> Source:

@@ -5,7 +5,7 @@ from itertools import groupby
 import cv2
 import numpy as np
 import pytest
-from bag_support import MOUNTING, START, Recording, S, photos, planar
+from bag_support import MOUNTING, START, Recording, S, noise, photos, planar
 
 from buildrec_ros.database.facts import MapFrame, Photo, View
 from buildrec_ros.errors import InputError
@@ -127,3 +127,11 @@ def test_a_bag_without_poses_gives_views_by_time(tmp_path, caplog):
 def test_a_bag_of_depth_images_is_refused(tmp_path):
     with pytest.raises(InputError, match="depth image"):
         open_mapping_drive(Recording().image(0, encoding="32FC1").save(tmp_path / "bag"))
+
+
+def test_the_views_of_a_camera_on_its_head_are_stored_upright(tmp_path):
+    upside_down = MOUNTING @ planar(0, 0, math.pi)
+    recording = Recording().mounted(upside_down).image(0, pixels=noise(1)).pose(0, planar(0))
+    (view,) = open_mapping_drive(recording.save(tmp_path / "bag")).photos
+    assert np.array_equal(view.load(), noise(1)[::-1, ::-1])
+    assert view.map_from_camera.distance_to(MOUNTING) == pytest.approx((0, 0), abs=1e-6)

@@ -60,7 +60,7 @@ class Drive:
             header = bag.first(self._images).header
             self._camera_frame = frame_name(header.frame_id) or "camera"
             self._base, mounting = self._fixed_mounting()
-            self._mounting = options.mounting or mounting
+            self.mounting = options.mounting or mounting
             self.odometry = find_odometry(bag, self._camera_frame, options)
             self.fixes = Fixes(bag)
             posed = posed and options.pose_topic != NO_POSES
@@ -146,7 +146,7 @@ class Drive:
             sequence=self._name,
             gps=self.fixes.reading(stamp),
             frame_id=frame_id,
-            base_from_camera=self._mounting,
+            base_from_camera=self.mounting,
         )
 
     def _calibration(self, info: Any) -> Camera | None:
