@@ -1,20 +1,23 @@
 """The pip route: run the CMakeLists.txt that colcon runs, and put its output in the wheel.
 
 Without the ROS wheels or a C++ compiler, the wheel has the library and the command line alone.
+test/tf_message is built by this file too.
 """
 
 import os
 import shutil
 import subprocess
 import sys
+from glob import glob
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from xml.etree import ElementTree
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-NAME = "buildrec_ros"
+NAME = ElementTree.parse("package.xml").findtext("name")
 
 
 class BuildInterfaces(build_ext):
@@ -25,7 +28,7 @@ class BuildInterfaces(build_ext):
         generated = next(stage.glob(f"lib/python*/*-packages/{NAME}"))
         package = Path(self.build_lib, NAME)
         leftovers = shutil.ignore_patterns("__pycache__", "*.c")
-        for kind in ("msg", "srv", "action"):
+        for kind in filter(os.path.isdir, ("msg", "srv", "action")):
             shutil.copytree(generated / kind, package / kind, ignore=leftovers)
         for library in generated.glob("*.so"):
             shutil.copy(library, package)
@@ -61,6 +64,6 @@ with TemporaryDirectory() as build_folder:
     setup(
         ext_modules=[Extension(f"{NAME}._interfaces", [])] if can_build_interfaces else [],
         cmdclass={"build_ext": BuildInterfaces},
-        data_files=[("share/ament_index/resource_index/packages", [f"resource/{NAME}"])],
+        data_files=[("share/ament_index/resource_index/packages", glob("resource/*"))],
         options={"build": {"build_base": build_folder}},
     )
