@@ -1,7 +1,7 @@
 """What a photograph's header says: its size, orientation, focal length and position."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -101,28 +101,13 @@ def header_of(picture: PIL.Image.Image) -> Header:
 def upright_camera(camera: Camera, header: Header) -> Camera:
     """The calibration of the upright pixels, given that of the stored ones."""
     if header.mirrored:
-        camera = replace(camera, cx=camera.width - 1 - camera.cx)
-        camera = _with_tangential(camera, lambda p1, p2: (p1, -p2))
+        terms = list(camera.distortion)
+        if camera.model != "equidistant" and len(terms) >= 4:
+            terms[3] = -terms[3]
+        camera = replace(camera, cx=camera.width - 1 - camera.cx, distortion=tuple(terms))
     for _ in range(header.turns):
-        camera = replace(
-            _with_tangential(camera, lambda p1, p2: (p2, -p1)),
-            width=camera.height,
-            height=camera.width,
-            fx=camera.fy,
-            fy=camera.fx,
-            cx=camera.height - 1 - camera.cy,
-            cy=camera.cx,
-        )
+        camera = camera.turned_clockwise()
     return camera
-
-
-def _with_tangential(
-    camera: Camera, change: Callable[[float, float], tuple[float, float]]
-) -> Camera:
-    terms = camera.distortion
-    if camera.model == "equidistant" or len(terms) < 4:
-        return camera
-    return replace(camera, distortion=(*terms[:2], *change(*terms[2:4]), *terms[4:]))
 
 
 def _focal_px(tags: Mapping[int, Any], size: tuple[int, int]) -> float | None:

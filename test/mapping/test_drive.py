@@ -132,6 +132,7 @@ def test_a_bag_of_depth_images_is_refused(tmp_path):
 def test_the_views_of_a_camera_on_its_head_are_stored_upright(tmp_path):
     upside_down = MOUNTING @ planar(0, 0, math.pi)
     recording = Recording().mounted(upside_down).image(0, pixels=noise(1)).pose(0, planar(0))
-    (view,) = open_mapping_drive(recording.save(tmp_path / "bag")).photos
+    bag = recording.save(tmp_path / "bag")
+    (view,) = open_mapping_drive(bag, BagOptions(base_frame="base_link")).photos
     assert np.array_equal(view.load(), noise(1)[::-1, ::-1])
     assert view.map_from_camera.distance_to(MOUNTING) == pytest.approx((0, 0), abs=1e-6)
