@@ -6,24 +6,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
+import cv2
 import numpy as np
-import poselib
 
 from buildrec_ros.arrays import Array
-from buildrec_ros.geometry.camera import UNIT_CAMERA
 from buildrec_ros.geometry.depth import smooth_part
-from buildrec_ros.geometry.patches import determinants, inverses
+from buildrec_ros.geometry.patches import determinants, median
 from buildrec_ros.geometry.solution import Solution
 from buildrec_ros.geometry.transform import Transform
 
 ITERATIONS = 5
 OUTLIER_SIGMAS = 4.0
 MEDIAN_CHI2 = 1.386  # of two degrees of freedom
-MIN_FOCAL_CHANGE = 0.004
 SMALL_TARGET_RAD = 0.05
 FLIP_COST_RATIO = 2.0
-REPEATED_NOISE = 1.05  # patches overlap and err together, the more so the more they are zoomed
-DRIFT_SAMPLES = 1.5  # an error that is smooth over the image counts as this many measurements
+NOMINAL_FOCAL_PX = 500.0  # OpenCV's estimators expect pixels
+# Of log fx, log fy and k1. It only keeps the equations regular where the scene does not tell.
+LENS_PRIOR = np.linalg.inv([[0.1, 0.098, 0], [0.098, 0.1, 0], [0, 0, 0.02]])
 
 
 @dataclass(frozen=True)
@@ -47,58 +46,59 @@ class Correspondences:
     def only(self, chosen: Array) -> Correspondences:
         return Correspondences(*(getattr(self, f.name)[chosen] for f in fields(self)))
 
-    def errors(self, map_from_camera: Transform) -> Array:
-        """How far each point appears from its ray under this pose, in radians."""
-        return np.linalg.norm(linearise(self, map_from_camera)[0], axis=1)
+
+def reprojection_errors(rays: Array, points: Array, map_from_camera: Transform) -> Array:
+    """How far each point appears from its ray under this pose, in radians."""
+    return np.hypot(*(rays[:, :2].T - _project(points, map_from_camera)[:2]))
 
 
-def p3p_ransac(
-    rays: Array, points: Array, tolerance_rad: float, needed: int
-) -> tuple[Transform, Array]:
-    """`map_from_camera` by P3P in RANSAC, and which matches agree with it.
-
-    It searches only as long as it takes to find a pose with the `needed` support.
-    """
-    trials = int(np.clip(5 * (len(rays) / needed) ** 3, 100, 2000))
-    centre = points.mean(0)
-    options = {"max_reproj_error": tolerance_rad, "min_iterations": 50, "max_iterations": trials}
-    pose, report = poselib.estimate_absolute_pose(
-        rays[:, :2], points - centre, UNIT_CAMERA, options, {"max_iterations": 10}
+def p3p_ransac(rays: Array, points: Array, tolerance_rad: float, needed: int) -> Transform | None:
+    """`map_from_camera`. It searches only as long as it takes to find the `needed` support."""
+    options, centre = cv2.UsacParams(), points.mean(0)
+    options.maxIterations = int(np.clip(5 * (len(rays) / needed) ** 3, 100, 2000))
+    options.threshold, options.loMethod = NOMINAL_FOCAL_PX * tolerance_rad, cv2.LOCAL_OPTIM_NULL
+    matrix = np.diag([NOMINAL_FOCAL_PX, NOMINAL_FOCAL_PX, 1])
+    points, pixels, flat = points - centre, NOMINAL_FOCAL_PX * rays[:, :2], np.zeros(4)
+    found, _, turn, shift, inliers = cv2.solvePnPRansac(
+        points, pixels, matrix, flat, params=options
     )
-    found = Transform(np.eye(3), centre) @ Transform(pose.R, pose.t).inverse()
-    return found, np.array(report["inliers"], bool)
+    if not found or len(inliers) < 4:
+        return None
+    agreeing = inliers.ravel().astype(int)
+    turn, shift = cv2.solvePnPRefineLM(
+        points[agreeing], pixels[agreeing], matrix, flat, turn, shift, (3, 5, 1e-4)
+    )
+    centred = Transform.from_rotation_vector(turn.ravel(), shift.ravel()).inverse()
+    return Transform(centred.rotation, centred.translation + centre)
 
 
-def refine(seen: Correspondences, start: Transform) -> Solution:
+def refine(seen: Correspondences, start: Transform, iterations: int = ITERATIONS) -> Solution:
     """Gauss-Newton with a Geman-McClure loss. Points weigh by their noise and depth error."""
-    pose = start
-    for _ in range(ITERATIONS):
-        residuals, jacobians, weights = linearise(seen, pose)
-        cost = np.einsum("ni,nij,nj->n", residuals, weights, residuals)
-        scale = max(float(np.median(cost)) / MEDIAN_CHI2, 1e-6)
-        robust = 1 / (1 + cost / (6 * scale)) ** 2
-        weighted = (weights * robust[:, None, None] @ jacobians).swapaxes(1, 2)
-        information = np.tensordot(weighted, jacobians, ([0, 2], [0, 1])) + 1e-6 * np.eye(7)
-        gradient = np.tensordot(weighted, residuals, ([0, 2], [0, 1]))
-        pose = pose.moved(np.linalg.solve(information[:6, :6], gradient[:6]))
-
+    pose, whitening = start, whitener(seen, start)
+    for _ in range(iterations):
+        rows = np.einsum("ijn,kjn->kin", whitening, linearise(seen, pose))
+        cost = rows[9, 0] ** 2 + rows[9, 1] ** 2
+        scale = max(median(cost) / MEDIAN_CHI2, 1e-6)
+        robust = (rows / (1 + cost / (6 * scale))).reshape(10, -1)
+        normal = robust @ robust.T + 1e-6 * np.eye(10)
+        step = np.linalg.solve(normal[:6, :6], normal[:6, 9])
+        pose = pose.moved(step)
+        if step @ normal[:6, 9] < 0.3 * scale:  # half a standard deviation
+            break
     inliers = cost < OUTLIER_SIGMAS**2 * scale
-    inverse, with_focal = np.linalg.inv(information[:6, :6]), np.linalg.inv(information)
-    noise = float(np.median(np.sqrt(determinants(seen.covariance))))
-    levelled = noise * (weights @ residuals[:, :, None])[inliers, :, 0]
-    focal_change = float(with_focal[6] @ gradient)
-    is_clear = abs(focal_change) > max(5 * np.sqrt(scale * abs(with_focal[6, 6])), MIN_FOCAL_CHANGE)
+    noise = median(np.sqrt(determinants(seen.covariance)))
+    levelled = noise * np.einsum("ijn,in->nj", whitening, rows[9])[inliers]
+    normal[6:9, 6:9] += scale * LENS_PRIOR
     return Solution(
         pose,
         inliers,
-        range=float(np.median(np.linalg.norm(seen.points - pose.translation, axis=1))),
+        range=median(np.linalg.norm(seen.points - pose.translation, axis=1)),
         cost=scale * MEDIAN_CHI2,
         noise_rad=math.sqrt(noise),
         drift_rad=smooth_part(seen.rays[inliers], levelled),
-        scatter=REPEATED_NOISE * np.sqrt(np.median(seen.zoom[inliers])) * scale * inverse,
-        per_drift=inverse * inliers.sum() / (DRIFT_SAMPLES * noise),
-        focal_change=focal_change if is_clear else 0.0,
-        by_focal=-inverse @ information[:6, 6],
+        zoom=median(seen.zoom[inliers]),
+        information=normal[:9, :9] / scale,
+        lens_step=np.linalg.solve(normal[:9, :9], normal[:9, 9]) - np.append(step, [0, 0, 0]),
     )
 
 
@@ -120,16 +120,36 @@ def resolve_flip(seen: Correspondences, solution: Solution) -> Solution:
     return replace(better, has_mirror=worse.cost < FLIP_COST_RATIO * better.cost)
 
 
-def linearise(seen: Correspondences, pose: Transform) -> tuple[Array, Array, Array]:
-    """Residuals, their Jacobians by position, turn and focal length, and their weight matrices."""
-    offsets = seen.points - pose.translation
-    local = offsets @ pose.rotation
-    z = np.maximum(local[:, 2:], 0.1 * np.linalg.norm(local, axis=1, keepdims=True))
-    xy = local[:, :2] / z
-    by_point = (pose.rotation.T[:2] - xy[:, :, None] * pose.rotation.T[2]) / z[:, :, None]
-    jacobians = np.dstack([-by_point, np.cross(by_point, offsets[:, None]), xy])
-    slide = by_point @ seen.depth_error[:, :, None]
-    precision = inverses(seen.covariance)
-    pull = precision @ slide  # Sherman-Morrison, which stays exact where the slide dwarfs the noise
-    weights = precision - pull * pull.swapaxes(1, 2) / (1 + slide.swapaxes(1, 2) @ pull)
-    return seen.rays[:, :2] - xy, jacobians, weights
+def linearise(seen: Correspondences, pose: Transform) -> Array:
+    """10 x 2 x n: derivatives by position, turn, log fx, log fy and k1, then the residuals."""
+    x, y, q = _project(seen.points, pose)
+    zero, xy, squared = np.zeros(len(x)), x * y, x * x + y * y
+    rows = np.array(
+        [
+            *((-q, zero), (zero, -q), (x * q, y * q)),
+            *((xy, 1 + y * y), (-1 - x * x, -xy), (y, -x)),
+            *((x, zero), (zero, y), (x * squared, y * squared)),
+            (seen.rays[:, 0] - x, seen.rays[:, 1] - y),
+        ]
+    )
+    rows[:6] = (pose.rotation @ rows[:6].reshape(2, 3, -1)).reshape(6, 2, -1)
+    return rows
+
+
+def whitener(seen: Correspondences, pose: Transform) -> Array:
+    """2 x 2 x n: the inverse Cholesky factors of the residuals' covariances."""
+    x, y, q = _project(seen.points, pose)
+    error = pose.rotation.T @ seen.depth_error.T
+    u, v = q * (error[0] - x * error[2]), q * (error[1] - y * error[2])
+    a, b, _, c = seen.covariance.reshape(-1, 4).T
+    # Expanded, the determinant stays exact where the depth error dwarfs the noise.
+    determinant, first = a * c - b * b + a * v * v + c * u * u - 2 * b * u * v, a + u * u
+    second = np.sqrt(first / determinant)
+    return np.array([[first**-0.5, 0 * a], [-(b + u * v) / first * second, second]])
+
+
+def _project(points: Array, pose: Transform) -> tuple[Array, Array, Array]:
+    """x, y and inverse depth. Points beside or behind the camera land far outside the image."""
+    x, y, z = pose.rotation.T @ (points - pose.translation).T
+    q = 1 / np.maximum(z, 0.1 * np.hypot(x, y) + 1e-12)
+    return x * q, y * q, q

@@ -1,12 +1,16 @@
-"""Points along the rays of a view: their inverse depths, and where another view sees them."""
+"""Points along the rays of a view: their inverse depths, and where another view sees them.
+
+A point with the ray (x, y, 1) and the inverse depth q lies at ray / q. On a plane, q is linear in
+x and y, so a plane is the vector with q = plane . ray.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from buildrec_ros.arrays import Array
-from buildrec_ros.geometry.feature_image import FeatureImage
-from buildrec_ros.geometry.patches import Tracks, inverses, track
+from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.patches import inverses, median
 from buildrec_ros.geometry.transform import Transform
 
 
@@ -62,31 +66,20 @@ def compatible(
 
 
 def transfer(
-    view: FeatureImage,
-    features: Array,
-    planes: Array,
-    target: FeatureImage,
-    target_from_view: Transform,
+    camera: Camera, xy: Array, planes: Array, target: Camera, target_from_view: Transform
 ) -> tuple[Array, Array]:
-    """Where features on these planes should lie in the target, and the warps of their patches."""
-    pixels = view.xy[features, None] + np.array([[0, 0], [1, 0], [0, 1]])
-    rays = view.camera.rays(pixels.reshape(-1, 2))
-    inverse_depth = np.sum(rays * np.repeat(planes, 3, axis=0), 1, keepdims=True)
+    """Where a view's pixels on these planes lie in the target, and the warps of their patches."""
+    rays = camera.rays((xy[:, None] + np.array([[0, 0], [1, 0], [0, 1]])).reshape(-1, 2))
+    inverse_depth = (rays.reshape(-1, 3, 3) @ planes[:, :, None]).reshape(-1, 1)
     points = rays @ target_from_view.rotation.T + inverse_depth * target_from_view.translation
-    seen = target.camera.project(np.where(inverse_depth > 0, points, np.nan)).reshape(-1, 3, 2)
+    seen = target.project(np.where(inverse_depth > 0, points, np.nan)).reshape(-1, 3, 2)
     return seen[:, 0], (seen[:, 1:] - seen[:, :1]).swapaxes(1, 2)
 
 
-def track_planar(
-    view: FeatureImage,
-    features: Array,
-    planes: Array,
-    target: FeatureImage,
-    target_from_view: Transform,
-) -> Tracks:
-    """Track features into the target from where their planes put them."""
-    guess, warps = transfer(view, features, planes, target, target_from_view)
-    return track(view.pyramid, target.pyramid, view.xy[features], guess, warps)
+def through(planes: Array, rays: Array, inverse_depth: Array) -> Array:
+    """Planes of the same slopes that give the rays these inverse depths."""
+    slopes = planes[:, :2]
+    return np.column_stack([slopes, inverse_depth - np.sum(slopes * rays[:, :2], 1)])
 
 
 def smooth_part(rays: Array, errors: Array) -> float:
@@ -97,9 +90,9 @@ def smooth_part(rays: Array, errors: Array) -> float:
     """
     x, y = rays[:, 0], rays[:, 1]
     design = np.column_stack([rays, x * x, x * y, y * y])
-    coefficients = np.linalg.pinv(design)
+    coefficients = np.linalg.solve(design.T @ design + 1e-12 * np.eye(6), design.T)
     fitted = design @ (coefficients @ errors)
-    limit = 3 * np.median(np.abs(errors - fitted))
+    limit = 3 * median(np.abs(errors - fitted).ravel())
     errors = np.clip(errors, fitted - limit, fitted + limit)
     fitted = design @ (coefficients @ errors)
     by_chance = np.mean((errors - fitted) ** 2) * design.shape[1] / len(design)

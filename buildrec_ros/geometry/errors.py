@@ -1,5 +1,9 @@
-"""The one way in which a pose fails."""
+"""The ways in which a pose fails. Their messages are the reasons that users are given."""
 
 
 class NoPoseError(Exception):
-    """The evidence does not settle the pose. The message is the reason that users are given."""
+    """The evidence does not settle the pose. More of it may."""
+
+
+class CalibrationError(Exception):
+    """The scene contradicts the calibration."""

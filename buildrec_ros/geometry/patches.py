@@ -1,6 +1,7 @@
 """Finding small patches of one image in another, to a fraction of a pixel."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from buildrec_ros.features.image import to_grey
 
 RADIUS = 5
 LEVELS = 4
+BOTH_STRIDES = 2, 1
 ITERATIONS = (3, 2)  # at full size, and at half size
 MIN_CORRELATION = 0.8
 MAX_ZOOM = 5.0
@@ -43,28 +45,27 @@ def pyramid(image: Image) -> Pyramid:
 
 
 def track(
-    source: Pyramid, target: Pyramid, source_xy: Array, guess_xy: Array, warps: Array
+    source: Pyramid,
+    target: Pyramid,
+    source_xy: Array,
+    guess_xy: Array,
+    warps: Array,
+    strides: tuple[int, ...] = BOTH_STRIDES,
 ) -> Tracks:
-    """Inverse compositional Lucas-Kanade, blind to gain and offset, from within about 5 pixels.
+    """Inverse compositional Lucas-Kanade, blind to gain and offset, from within 2.5 `strides`.
 
     `warps[i]` is the 2 x 2 matrix that takes steps in the source to steps in the target.
     """
-    area = determinants(warps)
-    tried = np.flatnonzero(
-        _inside(source_xy, source[0])
-        & _inside(guess_xy, target[0])
-        & (area > MAX_ZOOM**-2)
-        & (area < MAX_ZOOM**2)
-    )
+    area, tried = determinants(warps), trackable(source, target, source_xy, guess_xy, warps)
     if not len(tried):
         return Tracks(tried, np.zeros((0, 2)), np.zeros((0, 2, 2)), np.zeros(0), tried)
     # A patch is laid out in whichever image shows it smaller.
     zoom = np.sqrt(np.maximum(area[tried], 1))[:, None, None]
     source_steps, target_steps = inverses(warps[tried]) * zoom, np.eye(2) * zoom
     origins, xy = source_xy[tried], guess_xy[tried]
-    for stride in (2, 1):
-        basis, spread = _template(_Patches(source, stride * source_steps, RADIUS + 1).at(origins))
-        patches = _Patches(target, stride * target_steps, RADIUS)
+    for stride in strides:
+        basis, spread = _template(Patches(source, stride * source_steps, RADIUS + 1).at(origins))
+        patches = Patches(target, stride * target_steps, RADIUS)
         for _ in range(ITERATIONS[stride - 1]):
             patch = patches.at(xy)
             response = basis @ patch[:, :, None]
@@ -77,6 +78,14 @@ def track(
     found = (correlation > MIN_CORRELATION) & settled & _inside(xy, target[0])
     ratio = np.sqrt(np.exp(np.abs(np.log(area[tried[found]]))))
     return Tracks(tried[found], xy[found], covariance[found], ratio, tried)
+
+
+def trackable(
+    source: Pyramid, target: Pyramid, source_xy: Array, guess_xy: Array, warps: Array
+) -> Array:
+    """The indices of the patches that lie in both images, at sizes that can be compared."""
+    area, inside = determinants(warps), _inside(source_xy, source[0]) & _inside(guess_xy, target[0])
+    return np.flatnonzero(inside & (area > MAX_ZOOM**-2) & (area < MAX_ZOOM**2))
 
 
 def local_warps(source_xy: Array, target_xy: Array) -> Array:
@@ -99,6 +108,11 @@ def nearness(a: Array, b: Array, radius: float) -> Array:
     """Weights for all pairs of points: one where they coincide, and a half at `radius`."""
     a, b = (np.asarray(points / (radius + 1e-9), np.float32) for points in (a, b))
     return 1 / (1 + (a[:, :1] - b[:, 0]) ** 2 + (a[:, 1:] - b[:, 1]) ** 2)
+
+
+def median(values: Array) -> float:
+    """The upper median, at a tenth of the cost of NumPy's for a few values."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
 
 
 def determinants(matrices: Array) -> Array:
@@ -125,19 +139,24 @@ def _template(samples: Array) -> tuple[Array, Array]:
     return basis, inverses(gram + 1e-4 * np.eye(2))
 
 
-class _Patches:
+class Patches:
     """Square patches whose unit steps are the columns of `steps`, from the fitting level."""
 
     def __init__(self, levels: Pyramid, steps: Array, radius: int) -> None:
-        level = int(np.clip(np.log2(np.median(determinants(steps))) / 2 + 0.25, 0, LEVELS - 1))
+        level = min(max(int(np.log2(median(determinants(steps))) / 2 + 0.25), 0), LEVELS - 1)
         self._image, self._scale = levels[level], 0.5**level
-        square = np.mgrid[-radius : radius + 1, -radius : radius + 1][::-1].reshape(2, -1)
         by_axis = np.ascontiguousarray(self._scale * steps.swapaxes(0, 1), np.float32)
-        self._offsets = by_axis @ square.astype(np.float32)
+        self._offsets = by_axis @ _square(radius)
 
     def at(self, xy: Array) -> Array:
         x, y = self._offsets + (self._scale * xy.T[:, :, None]).astype(np.float32)
         return cv2.remap(self._image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+@cache
+def _square(radius: int) -> Array:
+    side = np.s_[-radius : radius + 1]
+    return np.mgrid[side, side][::-1].reshape(2, -1).astype(np.float32)
 
 
 def _inside(xy: Array, image: Array) -> Array:

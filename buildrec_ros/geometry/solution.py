@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from buildrec_ros.arrays import Array
-from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.geometry.transform import Transform
 
 TRACKER_BIAS_PX = 0.025  # the drift that is measured where poses and calibration are exact
 LENS_DRIFT_PX = 0.12
 MAX_EXCUSE_PX = 0.5
-MAX_FOCAL_CHANGE = 0.03
+REPEATED_NOISE = 1.05  # patches overlap and err together, the more so the more they are zoomed
+DRIFT_SAMPLES = 1.5  # an error that is smooth over the image counts as this many measurements
 
 
 @dataclass(frozen=True)
 class Solution:
-    """A pose, and what its residuals say of it."""
+    """A pose, and what its residuals say of it. The lens is log fx, log fy and k1."""
 
     map_from_camera: Transform
     inliers: Array
@@ -27,14 +27,11 @@ class Solution:
     noise_rad: float
     drift_rad: float
     """The part of the residuals that is smooth over the image."""
-    scatter: Array
-    """The covariance that shows in the residuals."""
-    per_drift: Array
-    """What a smooth error of one radian would add to it."""
-    focal_change: float
-    """The relative change of the focal length that the residuals clearly ask for, or zero."""
-    by_focal: Array
-    """How the pose would follow a change of one."""
+    zoom: float
+    information: Array
+    """9 x 9, of the pose and the lens, as the residuals' scatter shows it."""
+    lens_step: Array
+    """The Gauss-Newton step of all nine, if the lens were free."""
     has_mirror: bool = False
     """Whether the mirrored pose before a flat target fits about as well."""
 
@@ -54,13 +51,21 @@ class Solution:
         drift = math.sqrt(max(map_drift_rad**2 - bias**2, 0))
         bend = min(2 * drift, lens) ** 2 + 4 * max(self.drift_rad**2 - drift**2 - 4 * bias**2, 0)
         inherited = np.diag(np.repeat([self.range, 1], 3) * drift) ** 2
-        return self.scatter + bend * self.per_drift + inherited
+        return (
+            self._inflation(math.sqrt(bend)) * np.linalg.inv(self.information[:6, :6]) + inherited
+        )
 
-    def focal_covariance(self, focal_error: float) -> Array:
-        """What an uncertain focal length adds. One that is plainly wrong gives no pose."""
-        if abs(self.focal_change) > MAX_FOCAL_CHANGE + 3 * focal_error:
-            raise NoPoseError(
-                "the calibration does not fit the frame: "
-                f"its focal length seems {abs(self.focal_change):.0%} off"
-            )
-        return (focal_error**2 + self.focal_change**2) * np.outer(self.by_focal, self.by_focal)
+    def lens_sigmas(self, change: Array, bend_rad: float) -> float:
+        """How clearly the scene tells such a change of the lens from a smooth error of the map."""
+        spread = self._inflation(bend_rad) * np.linalg.inv(self.information)[6:, 6:]
+        return math.sqrt(abs(change @ np.linalg.solve(spread, change)))
+
+    @property
+    def by_focal(self) -> Array:
+        """How the pose would follow a change of one in the focal length's logarithm."""
+        return -np.linalg.solve(self.information[:6, :6], self.information[:6, 6:8].sum(1))
+
+    def _inflation(self, bend_rad: float) -> float:
+        scatter = self.noise_rad**2 * self.cost / 1.386
+        smooth = bend_rad**2 * int(self.inliers.sum()) / (DRIFT_SAMPLES * scatter)
+        return REPEATED_NOISE * math.sqrt(self.zoom) + smooth

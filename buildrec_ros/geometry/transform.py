@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import poselib
 from numpy.typing import ArrayLike
 
 from buildrec_ros.arrays import Array
@@ -18,8 +17,8 @@ from buildrec_ros.arrays import Array
 class Transform:
     """`a_from_b` takes points in frame b to frame a, so it is also the pose of b in a.
 
-    Optical frames have x right, y down and z forward. Quaternions are x, y, z, w. PoseLib converts
-    them, since SciPy's rotations take longer to import than a database takes to open.
+    Optical frames have x right, y down and z forward. Quaternions are x, y, z, w. They are
+    converted here, since SciPy's rotations take longer to import than a database takes to open.
     """
 
     rotation: Array
@@ -36,9 +35,9 @@ class Transform:
         norm = np.linalg.norm(values)
         if not 0 < norm < np.inf:
             raise ValueError(f"quaternion {values.tolist()} is not a rotation")
-        pose = poselib.CameraPose()
-        pose.q = np.roll(values / norm, 1)
-        return cls(np.array(pose.R), np.array(position, float))
+        cross = skew(values[:3] / norm)
+        rotation = np.eye(3) + 2 * values[3] / norm * cross + 2 * cross @ cross
+        return cls(rotation, np.array(position, float))
 
     @classmethod
     def from_rotation_vector(cls, vector: ArrayLike, position: ArrayLike = (0, 0, 0)) -> Transform:
@@ -47,7 +46,14 @@ class Transform:
     @property
     def quaternion(self) -> Array:
         """Of unit length, with w at least zero."""
-        values = np.roll(self.to_poselib().q, -1)
+        (a, b, c), (d, e, f), (g, h, i) = self.rotation.tolist()
+        multiples = [  # Shepperd's method: the one with the largest diagonal term is the most exact
+            (1 + a - e - i, b + d, c + g, h - f),
+            (b + d, 1 - a + e - i, f + h, c - g),
+            (c + g, f + h, 1 - a - e + i, d - b),
+            (h - f, c - g, d - b, 1 + a + e + i),
+        ]
+        values = np.array(multiples[max(range(4), key=lambda k: multiples[k][k])])
         return values / np.copysign(np.linalg.norm(values), values[3])
 
     @property
@@ -56,11 +62,6 @@ class Transform:
         quaternion = self.quaternion
         half_angle = np.arctan2(np.linalg.norm(quaternion[:3]), quaternion[3])
         return 2 * quaternion[:3] / np.sinc(half_angle / np.pi)
-
-    def to_poselib(self) -> poselib.CameraPose:
-        pose = poselib.CameraPose()
-        pose.R, pose.t = self.rotation, self.translation
-        return pose
 
     def inverse(self) -> Transform:
         return Transform(self.rotation.T, -self.rotation.T @ self.translation)
@@ -105,6 +106,12 @@ class Similarity:
         return self.rigid @ Transform(pose.rotation, self.scale * pose.translation)
 
 
+def skew(vector: Array) -> Array:
+    """The matrix of the cross product with this vector."""
+    x, y, z = vector
+    return np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]], float)
+
+
 def is_unit(quaternion: Iterable[float]) -> bool:
     """Whether the length is one, allowing for values rounded to two decimals."""
     return abs(math.hypot(*quaternion) - 1) <= 0.01
@@ -113,7 +120,7 @@ def is_unit(quaternion: Iterable[float]) -> bool:
 def carry_covariance(covariance: Array, lever_arm: Array) -> Array:
     """A pose's 6 x 6 covariance, for a point fixed to it at this offset along the map's axes."""
     jacobian = np.eye(6)
-    jacobian[:3, 3:] = np.cross(np.eye(3), lever_arm).T
+    jacobian[:3, 3:] = -skew(lever_arm)
     return jacobian @ covariance @ jacobian.T
 
 

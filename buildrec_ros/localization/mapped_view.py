@@ -1,88 +1,108 @@
 """A posed view whose features have depth, and what it lets a frame measure."""
 
+from functools import cached_property
+
 import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays
+from buildrec_ros.database.database import Database
+from buildrec_ros.features.vectors import restored
 from buildrec_ros.geometry.absolute import Correspondences
-from buildrec_ros.geometry.depth import epipolar_inliers, track_planar, triangulate_rays
-from buildrec_ros.geometry.feature_image import FeatureImage
-from buildrec_ros.geometry.patches import Tracks
+from buildrec_ros.geometry.calibrated_image import CalibratedImage
+from buildrec_ros.geometry.depth import epipolar_inliers, through, transfer, triangulate_rays
+from buildrec_ros.geometry.keypoints import Keypoints
+from buildrec_ros.geometry.patches import BOTH_STRIDES, RADIUS, Tracks, local_warps, track
 from buildrec_ros.geometry.transform import Transform
 
-MAX_TRACKS = 160
-MIN_TRACKS = 25
-MIN_TRACKED_SHARE = 0.2
 MIN_UNMAPPED = 12
+MAX_UNMAPPED = 160
 UNMAPPED_TOLERANCE_PX = 4.0
 
 
 class MappedView:
-    """`points` holds each feature's place in the map, or NaN. `row` is from `DepthMap.row`."""
+    """A view with its `points` row, which `DepthMap.row` describes.
 
-    def __init__(self, image: FeatureImage, map_from_view: Transform, row: Arrays) -> None:
-        self.image, self.map_from_view = image, map_from_view
-        self.drift_rad = float(row["drift_rad"][0])
-        self._features, self._planes = row["features"], row["planes"].astype(float)
-        rays = image.rays[self._features]
-        self._inverse_depth = np.sum(self._planes * rays, 1)
-        self._error = np.sqrt(row["variance"])
-        self.points = np.full((len(image.xy), 3), np.nan)
-        self.points[self._features] = map_from_view.apply(rays / self._inverse_depth[:, None])
+    `points` holds each feature's place in the map, or NaN. Pixels are decoded when first needed.
+    """
+
+    def __init__(self, database: Database, index: int, row: Arrays) -> None:
+        view = database.views[index]
+        pose = view.map_from_lens
+        assert view.camera and pose
+        self._images, self._index, self._row = database.images, index, row
+        self.camera, self.map_from_view = view.camera, pose
+        self.drift_rad, self.partners = float(row["drift_rad"][0]), row["partners"].tolist()
+        self.xy = row["xy"].astype(float)
+        self._rays, inverse_depth = self.camera.rays(self.xy), row["inverse_depth"].astype(float)
+        rays = self._rays[: len(inverse_depth)]
+        self._planes = through(row["slopes"] * inverse_depth[:, None], rays, inverse_depth)
+        self.points = np.full((len(self.xy), 3), np.nan)
+        self.points[: len(rays)] = pose.apply(rays / inverse_depth[:, None])
+
+    @cached_property
+    def image(self) -> CalibratedImage:
+        return CalibratedImage(self._images[self._index], self.camera)
+
+    @cached_property
+    def keypoints(self) -> Keypoints:
+        return Keypoints(self.xy, self._rays, restored(self._row["descriptors"]))
+
+    def predict(
+        self, frame: CalibratedImage, map_from_frame: Transform, count: int
+    ) -> tuple[Array, Array, Array]:
+        """At most `count` points that should be in the frame, their pixels, and their warps."""
+        frame_from_map = map_from_frame.inverse()
+        pixels = frame.camera.project(frame_from_map.apply(self.points[: len(self._planes)]))
+        inside = (pixels >= RADIUS) & (pixels < np.subtract(frame.camera.size, RADIUS + 1))
+        chosen = np.flatnonzero(inside[:, 0] & inside[:, 1])[:count]
+        motion = frame_from_map @ self.map_from_view
+        return chosen, *transfer(
+            self.camera, self.xy[chosen], self._planes[chosen], frame.camera, motion
+        )
 
     def observe(
-        self, frame: FeatureImage, map_from_frame: Transform
+        self,
+        frame: CalibratedImage,
+        map_from_frame: Transform,
+        count: int,
+        strides: tuple[int, ...] = BOTH_STRIDES,
     ) -> tuple[Correspondences, int]:
-        """Look for the mapped points where a pose puts them. Also, how many were looked for."""
-        local = map_from_frame.inverse().apply(self.points[self._features])
-        pixels = frame.camera.project(local)
-        in_sight = np.flatnonzero(((pixels >= 0) & (pixels < frame.camera.size)).all(1))
-        chosen = np.random.default_rng(0).permutation(in_sight)[:MAX_TRACKS]
-        frame_from_view = map_from_frame.inverse() @ self.map_from_view
-        features = self._features[chosen]
-        tracks = track_planar(self.image, features, self._planes[chosen], frame, frame_from_view)
+        """Align the points' patches from where a pose puts them. Also, how many were tried."""
+        chosen, guess, warps = self.predict(frame, map_from_frame, count)
+        tracks = track(self.image.pyramid, frame.pyramid, self.xy[chosen], guess, warps, strides)
         found = chosen[tracks.index]
-        rays, covariance = _as_rays(tracks, frame)
-        points, depth_error = self._place(
-            self._features[found], self._inverse_depth[found], self._error[found]
-        )
-        seen = Correspondences(rays, covariance, points, depth_error, tracks.zoom)
-        return seen.only(np.isfinite(rays.sum(1))), len(tracks.tried)
-
-    def confirms(self, frame: FeatureImage, map_from_frame: Transform) -> bool:
-        """Whether the frame shows this view's points where the pose puts them."""
-        seen, tried = self.observe(frame, map_from_frame)
-        return len(seen.rays) >= max(MIN_TRACKS, MIN_TRACKED_SHARE * tried)
+        seen = self._seen(frame, tracks, self.points[found], self._row["depth_error"][found])
+        return seen.only(np.isfinite(seen.rays[:, 0])), len(tracks.tried)
 
     def observe_unmapped(
-        self, frame: FeatureImage, map_from_frame: Transform, ours: Array, theirs: Array
+        self, frame: CalibratedImage, map_from_frame: Transform, matched: Keypoints, ours: Array
     ) -> list[Correspondences]:
-        """Matches with features of unknown depth. Each still holds the frame to an epipolar line.
+        """Matches of `ours` that have no depth. Each still holds the frame to an epipolar line.
 
         They steady a pose whose mapped points fill only a part of the image.
         """
-        frame_from_view = map_from_frame.inverse() @ self.map_from_view
+        motion = map_from_frame.inverse() @ self.map_from_view
         tolerance = UNMAPPED_TOLERANCE_PX / frame.camera.focal_px
-        fits = epipolar_inliers(
-            self.image.rays[theirs], frame.rays[ours], frame_from_view, tolerance
-        )
-        ours, theirs = ours[fits], theirs[fits]
-        unmapped = np.flatnonzero(np.isnan(self.points[theirs, 0]))[:MAX_TRACKS]
+        fits = epipolar_inliers(self._rays[ours], matched.rays, motion, tolerance)
+        ours, guess = ours[fits], matched.xy[fits]
+        unmapped = np.flatnonzero(np.isnan(self.points[ours, 0]))[:MAX_UNMAPPED]
         if len(unmapped) < MIN_UNMAPPED:
             return []
-        tracks = self.image.refine_matches(theirs, frame, frame.xy[ours], unmapped)
-        features = theirs[unmapped][tracks.index]
-        rays, covariance = _as_rays(tracks, frame)
-        found = triangulate_rays(self.image.rays[features], rays, frame_from_view)
-        points, depth_error = self._place(features, found.inverse_depth, found.inverse_depth)
+        ours, warps = ours[unmapped], local_warps(self.xy[ours], guess)[unmapped]
+        tracks = track(self.image.pyramid, frame.pyramid, self.xy[ours], guess[unmapped], warps)
+        rays = self._rays[ours[tracks.index]]
+        found = triangulate_rays(rays, frame.camera.rays(tracks.xy), motion)
+        points = self.map_from_view.apply(rays / found.inverse_depth[:, None])
         has_parallax = found.variance * tolerance**2 < (0.3 * found.inverse_depth) ** 2
-        return [
-            Correspondences(rays, covariance, points, depth_error, tracks.zoom).only(has_parallax)
-        ]
+        return [self._seen(frame, tracks, points, np.ones(len(rays))).only(has_parallax)]
 
-    def _place(self, features: Array, inverse_depth: Array, error: Array) -> tuple[Array, Array]:
-        offsets = self.image.rays[features] @ self.map_from_view.rotation.T / inverse_depth[:, None]
-        return self.map_from_view.translation + offsets, offsets * (error / inverse_depth)[:, None]
-
-
-def _as_rays(tracks: Tracks, frame: FeatureImage) -> tuple[Array, Array]:
-    return frame.camera.rays(tracks.xy), tracks.covariance_px / frame.camera.focal_px**2
+    def _seen(
+        self, frame: CalibratedImage, tracks: Tracks, points: Array, relative_error: Array
+    ) -> Correspondences:
+        return Correspondences(
+            frame.camera.rays(tracks.xy),
+            tracks.covariance_px / frame.camera.focal_px**2,
+            points,
+            (points - self.map_from_view.translation) * relative_error[:, None],
+            tracks.zoom,
+        )

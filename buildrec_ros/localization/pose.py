@@ -1,52 +1,102 @@
 """The camera's pose from a frame and the views that it may show."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
+from itertools import islice
 
 import numpy as np
 
+from buildrec_ros.arrays import Array
 from buildrec_ros.database.database import Database
-from buildrec_ros.geometry.errors import NoPoseError
-from buildrec_ros.geometry.feature_image import FeatureImage
+from buildrec_ros.geometry.calibrated_image import CalibratedImage
+from buildrec_ros.geometry.errors import CalibrationError, NoPoseError
 from buildrec_ros.geometry.relative import relative_pose
 from buildrec_ros.geometry.transform import Transform, carry_covariance
+from buildrec_ros.localization.guided import GuidedSearch
 from buildrec_ros.localization.mapped_view import MappedView
+from buildrec_ros.localization.patch_fit import MIN_TRACKED_SHARE, MIN_TRACKS, PATCHES, PatchFit
 from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.resection import Estimate, Resection
 from buildrec_ros.localization.result import Location, Pose, RelativePose
 
-FIRST_VIEWS = 3
+FEW_VIEWS = 3
 MAX_VIEWS = 8
-CACHED_VIEWS = 10
+CACHED_VIEWS = 12
 MAX_ERROR_M = 0.5
+MAX_GUIDED_SHIFT_RAD = 0.12  # a prior that is looser may hold two bays of a facade
+MIN_EXPECTED = 20
+MAX_TURN_DEG = 70.0
+METRES_PER_RAD = 8.0  # what a turn costs against a step, in choosing views
 
 
 class PoseEstimator:
     """Gives the best pose that the database allows, or the reason for giving none."""
 
     def __init__(self, database: Database) -> None:
-        self._database, self._points = database, database.derived("points")
-        self._image: Callable[[int], FeatureImage] = lru_cache(CACHED_VIEWS)(
-            partial(_image, database)
-        )
+        self._database = database
+        self._mapped: Callable[[int], MappedView | None]
+        self._mapped = lru_cache(CACHED_VIEWS)(partial(_mapped_view, database))
+        self._image: Callable[[int], CalibratedImage]
+        self._image = lru_cache(FEW_VIEWS)(partial(_image, database))
 
-    def locate(self, frame: Query, views: Sequence[int]) -> Location:
-        """The pose from the first of the database's `views`, if the others agree with it."""
-        try:
-            frame.check_size()
-        except NoPoseError as error:
-            return Location(reason=str(error))
+    def locate(self, frame: Query, views: Sequence[int], prior: Pose | None = None) -> Location:
+        """The pose from the first of the database's `views`, if the others agree with it.
+
+        With a `prior` of the camera, the views are its `views_near`, and need not agree.
+        """
+        if frame.fault:
+            return Location(reason=frame.fault)
         if not self._database.calibrated_views:
             return Location(reason="the database has no calibrated views")
+        if prior:
+            return self._guided(frame, views, prior)
         return self._near(frame, views[0]) if len(views) == 1 else self._agreed(frame, views)
+
+    def views_near(self, map_from_camera: Transform, count: int = MAX_VIEWS) -> list[int]:
+        """The calibrated, posed views that are most like a camera's, best first."""
+        indices, positions, axes = self._poses
+        turns = np.arccos(np.clip(axes @ map_from_camera.rotation[:, 2], -1, 1))
+        costs = np.linalg.norm(positions - map_from_camera.translation, axis=1)
+        facing = np.flatnonzero(turns < np.radians(MAX_TURN_DEG))
+        costs = (costs + METRES_PER_RAD * turns)[facing]
+        return indices[facing[np.argsort(costs)[:count]]].tolist()
+
+    @cached_property
+    def _poses(self) -> tuple[Array, Array, Array]:
+        poses = {i: p for i, view in enumerate(self._database.views) if (p := view.map_from_lens)}
+        rows = np.reshape([(p.translation, p.rotation[:, 2]) for p in poses.values()], (-1, 2, 3))
+        return np.array(list(poses), int), rows[:, 0], rows[:, 1]
+
+    def _guided(self, frame: Query, views: Sequence[int], prior: Pose) -> Location:
+        """From the nearest view, then from a few, and by descriptors if the prior is too wide."""
+        lens = prior.map_from_camera @ Transform(np.eye(3), np.array(frame.camera.lens_offset))
+        mapped, failure, expected = self._with_points(views, 1), "nothing mapped is in view", 0
+        try:
+            for count in (1, FEW_VIEWS):
+                mapped = self._with_points(views, count)
+                search = GuidedSearch(frame, mapped, lens, prior.covariance)
+                if search.shift_rad > MAX_GUIDED_SHIFT_RAD:
+                    break
+                try:
+                    estimate = search.solve()
+                    if estimate.beyond_doubt or count == FEW_VIEWS:
+                        return self._location(frame, views[0], estimate)
+                except NoPoseError as error:
+                    failure, expected = str(error), search.expected
+            if mapped and not search.covers_prior:
+                estimate = Resection(frame, frame.coarse, mapped).solve()
+                return self._location(frame, views[0], estimate)
+        except (CalibrationError, NoPoseError) as error:
+            return Location(reason=str(error))
+        return Location(reason=failure, contradicts_prior=expected >= MIN_EXPECTED)
 
     def _near(self, frame: Query, view: int) -> Location:
         try:
-            estimate = self._estimate(frame, view)
+            return self._location(frame, view, self._estimate(frame, view))
+        except CalibrationError as error:
+            return Location(reason=str(error))
         except NoPoseError as error:
             return self._without_map(frame, view, error)
-        return self._location(frame, view, estimate)
 
     def _agreed(self, frame: Query, views: Sequence[int]) -> Location:
         """Two buildings in view give one pose. Twins give two."""
@@ -54,109 +104,106 @@ class PoseEstimator:
         for view in views[:2]:
             try:
                 estimate = self._estimate(frame, view)
-            except NoPoseError as error:
+            except (CalibrationError, NoPoseError) as error:
                 failures.append(str(error))
                 continue
-            if all(self._supports(frame, other, estimate) for other in views if other != view):
+            if all(self._supports(frame, other, estimate.fit) for other in views if other != view):
                 return self._location(frame, view, estimate)
             names = " and ".join(dict.fromkeys(self._database.views[i].landmark for i in views))
             return Location(reason=f"{names} do not agree on a pose")
         return Location(reason=failures[0])
 
-    def _supports(self, frame: Query, view: int, estimate: Estimate) -> bool:
-        if any(
-            each.confirms(frame.coarse, estimate.map_from_frame) for each in self._mapped([view])
-        ):
-            return True
+    def _supports(self, frame: Query, view: int, fit: PatchFit) -> bool:
+        if mapped := self._mapped(view):
+            seen, tried = mapped.observe(frame, fit.pose, PATCHES)
+            if len(seen.rays) >= max(MIN_TRACKS, MIN_TRACKED_SHARE * tried):
+                return True
         try:
-            return estimate.agrees_with(self._estimate(frame, view))
-        except NoPoseError:
+            return fit.agrees_with(self._estimate(frame, view).fit)
+        except (CalibrationError, NoPoseError):
             return False
 
     def _estimate(self, frame: Query, view: int) -> Estimate:
-        """From the best view and its partners, and if that fails from more of the landmark."""
+        """From the view alone, then with its partners, then with more features and views."""
         if not self._database.posed_views:
             raise NoPoseError("the database's views have no poses")
-        views = self._covisible(view)
-        if not views:
+        if not self._covisible(view, 1):
             raise NoPoseError(
                 "the landmark has no 3D points: that takes two calibrated, posed views of it "
                 "from different places"
             )
-        with suppress(NoPoseError):
-            estimate = Resection(frame.coarse, self._mapped(views[:FIRST_VIEWS])).solve()
+        for count in (1, FEW_VIEWS):
+            try:
+                estimate = Resection(frame, frame.coarse, self._covisible(view, count)).solve()
+            except NoPoseError:
+                continue
             if estimate.beyond_doubt:
                 return estimate
-        return Resection(frame.fine, self._mapped(views)).solve()
+        return Resection(frame, frame.fine, self._covisible(view, MAX_VIEWS)).solve()
 
-    def _covisible(self, view: int) -> list[int]:
+    def _with_points(self, views: Sequence[int], count: int) -> list[MappedView]:
+        return list(islice(filter(None, map(self._mapped, views)), count))
+
+    def _covisible(self, view: int, count: int) -> list[MappedView]:
         """The view, its partners and theirs, then the landmark's others: those that have points."""
-        queue = [view]
-        mapped: list[int] = []
-        siblings = iter(self._siblings(view))
-        while len(mapped) < MAX_VIEWS:
+        queue, siblings = [view], iter(self._siblings(view))
+        found: dict[int, MappedView] = {}
+        while len(found) < count:
             index = queue.pop(0) if queue else next(siblings, None)
             if index is None:
                 break
-            if index not in mapped and (row := self._points[index]):
-                mapped.append(index)
-                queue += row["partners"].tolist()
-        return mapped
+            if index not in found and (mapped := self._mapped(index)):
+                found[index] = mapped
+                queue += mapped.partners
+        return list(found.values())
 
     def _siblings(self, view: int) -> list[int]:
         """The view, then a few others of its landmark, those taken just before and after first."""
         same = np.flatnonzero(self._database.labels == self._database.labels[view])
         return same[np.argsort(np.abs(same - view), kind="stable")][: 2 * MAX_VIEWS].tolist()
 
-    def _mapped(self, views: Sequence[int]) -> list[MappedView]:
-        rows = ((i, self._points[i], self._database.views[i].map_from_lens) for i in views)
-        return [MappedView(self._image(i), pose, row) for i, row, pose in rows if row and pose]
-
     def _location(self, frame: Query, index: int, estimate: Estimate) -> Location:
-        view, map_frame = self._database.views[index], self._database.map_frame
+        view, map_frame, fit = self._database.views[index], self._database.map_frame, estimate.fit
         lens_from_camera = Transform(np.eye(3), -np.array(frame.camera.lens_offset))
-        pose = (
-            estimate.map_from_frame @ lens_from_camera
-            if map_frame.metric
-            else estimate.map_from_frame
-        )
+        pose, error = fit.pose @ lens_from_camera if map_frame.metric else fit.pose, fit.error
         relative, lever_arm = None, np.zeros(3)
         if view.map_from_camera:
             lever_arm = pose.translation - view.map_from_camera.translation
-            moved = np.linalg.norm(lever_arm) > 3 * estimate.error
+            moved = np.linalg.norm(lever_arm) > 3 * error
             relative = _relative(view.name, view.map_from_camera.inverse() @ pose, moved)
         if not map_frame.metric:
             return Location(None, relative, "the database's map has no scale")
-        if estimate.error > MAX_ERROR_M:
-            return Location(None, relative, f"the position is uncertain by {estimate.error:.1f} m")
+        if error > MAX_ERROR_M:
+            return Location(None, relative, f"the position is uncertain by {error:.1f} m")
         alignment = np.repeat([map_frame.alignment_error_m, map_frame.alignment_error_rad], 3)
-        covariance = estimate.covariance + estimate.focal_covariance
+        covariance = fit.covariance + estimate.lens_covariance
         covariance += carry_covariance(np.diag(alignment**2), lever_arm)
         return Location(Pose(pose, (covariance + covariance.T) / 2), relative)
 
     def _without_map(self, frame: Query, view: int, cause: NoPoseError) -> Location:
         """The relative pose to the best view or, failing that, to another of the landmark."""
-        views = self._database.views
-        calibrated = [index for index in self._siblings(view) if views[index].camera]
-        attempts = [(index, True) for index in calibrated[:1]]
-        attempts += [(index, False) for index in calibrated[:FIRST_VIEWS]]
-        failures = {}
-        for index, coarse in attempts:
+        views, failures = self._database.views, []
+        for index in [index for index in self._siblings(view) if views[index].camera][:FEW_VIEWS]:
             try:
-                motion = relative_pose(self._image(index), frame.coarse if coarse else frame.fine)
+                motion = relative_pose(self._image(index), frame)
             except NoPoseError as error:
-                failures[index] = str(error)
+                failures.append(str(error))
                 continue
             relative = _relative(views[index].name, motion.inverse(), motion.translation.any())
             return Location(None, relative, str(cause))
-        why = failures[calibrated[0]] if failures else "the landmark's views are not calibrated"
+        why = failures[0] if failures else "the landmark's views are not calibrated"
         return Location(reason=f"{cause}; no relative pose either: {why}")
 
 
-def _image(database: Database, index: int) -> FeatureImage:
+def _mapped_view(database: Database, index: int) -> MappedView | None:
+    row = database.derived("points")[index]
+    return MappedView(database, index, row) if row else None
+
+
+def _image(database: Database, index: int) -> CalibratedImage:
     camera = database.views[index].camera
     assert camera
-    return FeatureImage(database.images[index], camera, database.derived("pose_features")[index])
+    return CalibratedImage(database.images[index], camera)
 
 
 def _relative(name: str, view_from_camera: Transform, moved: bool | np.bool_) -> RelativePose:

@@ -1,105 +1,74 @@
-"""A frame's pose among mapped views: P3P on SIFT matches, verified and refined by patches."""
+"""A frame's pose with no prior: P3P on matched features, verified and refined by patches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from buildrec_ros.arrays import Array
-from buildrec_ros.geometry.absolute import Correspondences, p3p_ransac, refine, resolve_flip
+from buildrec_ros.geometry.absolute import p3p_ransac, reprojection_errors
 from buildrec_ros.geometry.depth import compatible
 from buildrec_ros.geometry.errors import NoPoseError
-from buildrec_ros.geometry.feature_image import FeatureImage
-from buildrec_ros.geometry.solution import Solution
+from buildrec_ros.geometry.keypoints import Keypoints
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.localization.mapped_view import MIN_TRACKED_SHARE, MIN_TRACKS, MappedView
+from buildrec_ros.localization.lens import lens_covariance
+from buildrec_ros.localization.mapped_view import MappedView
+from buildrec_ros.localization.patch_fit import AMPLE_SHARE, PatchFit, fit_patches
+from buildrec_ros.localization.query import Query
 
 MATCH_TOLERANCE_PX = 4.0
-EPIPOLAR_TOLERANCE_PX = 2.0
-SETTLED_PX = 2.0
+EPIPOLAR_TOLERANCE_PX = 2.5
 MIN_FEATURES = 6
 MAX_HYPOTHESES = 3
 CLEAR_RATIO = 3.0  # a pose with this many times another's features needs no further comparison
 DISTINCT_RATIO = 0.7  # a match with a lower distance ratio has no look-alike in either image
+REPEATED_RATIO = 1.0  # one with a higher ratio has a look-alike that is as good
 MIN_DISTINCT = 4
+DISTINCT_PER_REPEATED = 0.25
 RIVAL_TRACKS = 0.7
-SAME_PLACE = 0.02  # of the distance to the points
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The pose of a frame's lens, and the distance to what it sees.
+    """An accepted fit, and what doubts about the lens add to its covariance."""
 
-    `covariance` is that of the measurement. `focal_covariance` is what doubtful focal lengths add.
-    """
-
-    map_from_frame: Transform
-    covariance: Array
-    focal_covariance: Array
-    range: float
+    fit: PatchFit
+    lens_covariance: Array
     beyond_doubt: bool
-
-    @property
-    def error(self) -> float:
-        """The measurement's standard deviation along its worst direction."""
-        return float(np.sqrt(np.linalg.eigvalsh(self.covariance[:3, :3])[-1]))
-
-    def agrees_with(self, other: "Estimate") -> bool:
-        distance = self.map_from_frame.distance_to(other.map_from_frame)[0]
-        return distance < SAME_PLACE * min(self.range, other.range)
-
-
-@dataclass(frozen=True)
-class _Hypothesis:
-    """A pose, the number of the frame's features that agree, and how many of them are distinct."""
-
-    pose: Transform
-    features: int
-    distinct: int
 
 
 @dataclass(frozen=True)
 class _Trial:
-    """A hypothesis after its patches were looked for.
+    """A pose on which `distinct` matches without a look-alike agree, and `repeated` ones with one.
 
-    `tracks` were found: in the best view, this `share` of those in sight. `explained` is the share
-    of the distinct matches, with or without depth, that the pose allows.
+    `explained` is the share of all distinct matches, with or without depth, that the pose allows.
     """
 
-    hypothesis: _Hypothesis
-    solution: Solution
-    map_drift_rad: float
-    misfit: float
-    tracks: int
-    share: float
+    fit: PatchFit
+    distinct: int
+    repeated: int
     explained: float
-
-    @property
-    def fits_to_noise(self) -> bool:
-        """No two real windows are quite alike, so patches a bay off do not fit to their noise.
-
-        On real facades the misfit of true poses was below 1.5, and that of others above 3.5.
-        """
-        return self.misfit < 1.5 + 3 * self.share
 
     @property
     def is_credible(self) -> bool:
         """Blur or a rough calibration spoil the fit too, so many distinct matches will also do."""
-        if self.fits_to_noise:
+        if self.fit.fits_to_noise:
             return self.explained > 0.3
-        return self.hypothesis.distinct >= 25 and self.explained > 0.6 and self.share > 0.4
+        return self.distinct >= 25 and self.explained > 0.6 and self.fit.share > 0.4
 
     @property
     def is_beyond_doubt(self) -> bool:
-        return self.hypothesis.distinct >= 6 and self.explained > 0.5 and self.share > 0.45
+        is_unique = self.distinct >= max(12, 2 * DISTINCT_PER_REPEATED * self.repeated)
+        return is_unique and self.explained > 0.5 and self.fit.share > AMPLE_SHARE
 
 
 class Resection:
-    """The matches of one frame with a few views."""
+    """The matches of a frame's `features` with a few views."""
 
-    def __init__(self, frame: FeatureImage, views: Sequence[MappedView]) -> None:
-        self._frame, self._mapped = frame, views
-        self._matches = [frame.match(view.image) for view in views]
+    def __init__(self, frame: Query, features: Keypoints, views: Sequence[MappedView]) -> None:
+        self._frame, self._features, self._views = frame, features, views
+        self._matches = [features.match(view.keypoints) for view in views]
         self._closest = int(np.argmax([np.sum(r < DISTINCT_RATIO) for *_, r in self._matches]))
 
     def solve(self) -> Estimate:
@@ -107,93 +76,71 @@ class Resection:
         hypotheses = self._propose()
         if not hypotheses:
             raise NoPoseError(f"fewer than {MIN_FEATURES} features agree on a pose")
-        trials = [trial for each in hypotheses if (trial := self._test(each))]
+        trials = [trial for each in hypotheses if (trial := self._test(*each))]
         if not trials:
             raise NoPoseError("the frame does not show the map's points where the pose puts them")
-        trials.sort(key=lambda trial: (not trial.is_credible, -trial.tracks))
-        best, camera = trials[0], self._frame.camera
-        solution = best.solution
+        best, *others = sorted(trials, key=lambda trial: (not trial.is_credible, -trial.fit.tracks))
+        of_lens = lens_covariance(self._frame, self._views, best.fit)
         if not best.is_credible:
             raise NoPoseError(
                 "the map's points fit the frame only roughly: the pose could be a bay off on a "
                 "repeating facade, or the calibration wrong"
             )
-        if solution.has_mirror:
+        if best.fit.solution.has_mirror:
             raise NoPoseError("the facade is small and flat, and two mirrored poses fit it")
         rivals = [
             trial
-            for trial in trials[1:]
-            if (trial.fits_to_noise or trial.is_credible)
-            and solution.map_from_camera.distance_to(trial.solution.map_from_camera)[0]
-            > (SAME_PLACE + 3 * best.map_drift_rad) * solution.range
+            for trial in others
+            if (trial.fit.fits_to_noise or trial.is_credible)
+            and not best.fit.agrees_with(trial.fit)
         ]
-        least = max([MIN_DISTINCT, *(1.4 * rival.hypothesis.distinct for rival in rivals)])
-        if best.hypothesis.distinct < least or any(
-            rival.tracks > RIVAL_TRACKS * best.tracks for rival in rivals
+        least = max(
+            [
+                MIN_DISTINCT,
+                DISTINCT_PER_REPEATED * best.repeated,
+                *(1.4 * rival.distinct for rival in rivals),
+            ]
+        )
+        if best.distinct < least or any(
+            rival.fit.tracks > RIVAL_TRACKS * best.fit.tracks for rival in rivals
         ):
             raise NoPoseError("the facade repeats, and the pose could be a bay off")
-        focal_errors = [view.image.camera.focal_error for view in self._mapped]
-        return Estimate(
-            solution.map_from_camera,
-            solution.covariance(best.map_drift_rad, camera.focal_px),
-            solution.focal_covariance(float(np.hypot(camera.focal_error, max(focal_errors)))),
-            solution.range,
-            best.is_beyond_doubt and not rivals,
-        )
+        return Estimate(best.fit, of_lens, best.is_beyond_doubt and not rivals)
 
-    def _propose(self) -> list[_Hypothesis]:
+    def _propose(self) -> list[tuple[Transform, int, int]]:
         """Sequential RANSAC: the pose that most matches agree on, then those of the rest."""
-        pairs = zip(self._mapped, self._matches, strict=True)
+        pairs = zip(self._views, self._matches, strict=True)
         points = np.concatenate([view.points[theirs] for view, (_, theirs, _) in pairs])
         ours, _, ratios = map(np.concatenate, zip(*self._matches, strict=True))
-        rays, left = self._frame.rays[ours], np.isfinite(points[:, 0])
+        rays, left = self._features.rays[ours], np.isfinite(points[:, 0])
         tolerance = MATCH_TOLERANCE_PX / self._frame.camera.focal_px
-        hypotheses: list[_Hypothesis] = []
+        hypotheses: list[tuple[Transform, int, int]] = []
         needed = MIN_FEATURES
         while len(hypotheses) < MAX_HYPOTHESES and left.sum() >= needed:
-            pose, inliers = p3p_ransac(rays[left], points[left], tolerance, needed)
-            agreeing = np.flatnonzero(left)[inliers]
-            features = len(set(ours[agreeing].tolist()))
-            if features < needed:
+            if not (pose := p3p_ransac(rays[left], points[left], tolerance, needed)):
                 break
-            distinct = len(set(ours[agreeing[ratios[agreeing] < DISTINCT_RATIO]].tolist()))
-            hypotheses.append(_Hypothesis(pose, features, distinct))
-            seen = self._frame.camera.project(pose.inverse().apply(points))
-            left &= ~(np.linalg.norm(seen - self._frame.xy[ours], axis=1) < 3 * MATCH_TOLERANCE_PX)
+            errors = reprojection_errors(rays, points, pose)
+            agreeing = left & (errors < tolerance)
+            if (features := len(np.unique(ours[agreeing]))) < needed:
+                break
+            distinct = np.unique(ours[agreeing & (ratios < DISTINCT_RATIO)])
+            repeated = np.setdiff1d(ours[agreeing & (ratios > REPEATED_RATIO)], distinct)
+            hypotheses.append((pose, len(distinct), len(repeated)))
+            left &= errors > 3 * tolerance
             needed = max(needed, int(features / CLEAR_RATIO))
         return hypotheses
 
-    def _test(self, hypothesis: _Hypothesis) -> _Trial | None:
-        """Look for the patches, and once more if they move the pose beyond the tracker's reach."""
-        frame, pose = self._frame, hypothesis.pose
-        closest, (ours, theirs, ratios) = self._mapped[self._closest], self._matches[self._closest]
-        for _ in range(2):
-            parts, tried = zip(*(each.observe(frame, pose) for each in self._mapped), strict=True)
-            counts = [len(part.rays) for part in parts]
-            if sum(counts) < MIN_TRACKS:
-                return None
-            seen = Correspondences.joined(
-                [*parts, *closest.observe_unmapped(frame, pose, ours, theirs)]
-            )
-            solution = resolve_flip(seen, refine(seen, pose))
-            moved_rad = np.percentile(seen.errors(pose)[solution.inliers], 90)
-            pose = solution.map_from_camera
-            if moved_rad * frame.camera.focal_px < SETTLED_PX:
-                break
-        found = np.array(
-            [each.sum() for each in np.split(solution.inliers, np.cumsum(counts))[:-1]]
-        )
-        share = float(np.max(found / np.maximum(tried, MIN_TRACKS)))
-        if found.sum() < MIN_TRACKS or share < MIN_TRACKED_SHARE:
+    def _test(self, pose: Transform, distinct: int, repeated: int) -> _Trial | None:
+        frame, closest = self._frame, self._views[self._closest]
+        ours, theirs, ratios = self._matches[self._closest]
+        matched = self._features.only(ours)
+        unmapped = partial(closest.observe_unmapped, frame, matched=matched, ours=theirs)
+        if not (fit := fit_patches(frame, self._views, pose, more=unmapped)):
             return None
-        drift = float(np.sqrt(np.average([a.drift_rad**2 for a in self._mapped], weights=found)))
-        distinct = ratios < DISTINCT_RATIO
         allowed = compatible(
-            closest.image.rays[theirs[distinct]],
-            frame.rays[ours[distinct]],
-            pose.inverse() @ closest.map_from_view,
-            EPIPOLAR_TOLERANCE_PX / frame.camera.focal_px + 2 * drift,
-        )
-        explained = float(allowed.sum() / max(distinct.sum(), 1))
-        misfit = solution.misfit(drift, frame.camera.focal_px)
-        return _Trial(hypothesis, solution, drift, misfit, int(found.sum()), share, explained)
+            closest.keypoints.rays[theirs],
+            matched.rays,
+            fit.pose.inverse() @ closest.map_from_view,
+            EPIPOLAR_TOLERANCE_PX / frame.camera.focal_px + 2 * fit.map_drift_rad,
+        )[ratios < DISTINCT_RATIO]
+        return _Trial(fit, distinct, repeated, float(allowed.sum() / max(len(allowed), 1)))

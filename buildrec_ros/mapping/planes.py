@@ -1,8 +1,4 @@
-"""The planes on which scattered points lie.
-
-A point with the ray (x, y, 1) and the inverse depth q lies at ray / q. On a plane, q is linear in
-x and y, so a plane is the vector with q = plane . ray.
-"""
+"""The planes on which scattered points lie."""
 
 import numpy as np
 
@@ -41,12 +37,6 @@ def vote_planes(rays: Array, seed_rays: Array, seed_depths: Array) -> Array:
 
 def lies_near(planes: Array, rays: Array, inverse_depth: Array) -> Array:
     return np.abs(np.sum(planes * rays, 1) / inverse_depth - 1) < RELIEF
-
-
-def through(planes: Array, rays: Array, inverse_depth: Array) -> Array:
-    """Planes of the same slopes that give the rays these inverse depths."""
-    slopes = planes[:, :2]
-    return np.column_stack([slopes, inverse_depth - np.sum(slopes * rays[:, :2], 1)])
 
 
 def _fit(weights: Array, rays: Array, inverse_depth: Array) -> Array:

@@ -8,14 +8,12 @@ import numpy as np
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.container import Column
 from buildrec_ros.database.facts import View
-from buildrec_ros.geometry.feature_image import FeatureImage, detect
+from buildrec_ros.geometry.calibrated_image import CalibratedImage
 from buildrec_ros.mapping.partners import Partners
 from buildrec_ros.mapping.stereo import DepthMap
 from buildrec_ros.threads import map_in_order
 
-MAPPING_VERSION = 4
-VIEW_PIXELS = 400_000
-VIEW_FEATURES = 2500
+MAPPING_VERSION = 5
 MAX_PARTNERS = 4
 VITAL_PARTNERS = 2
 CACHED_VIEWS = 24
@@ -23,7 +21,7 @@ CACHED_VIEWS = 24
 
 def pose_features(view: View, image: Image) -> Arrays:
     """The `pose_features` row of one view. Called from several threads at once."""
-    return detect(image, view.camera, VIEW_PIXELS, VIEW_FEATURES) if view.camera else {}
+    return {}
 
 
 class EarlierPoints:
@@ -62,10 +60,10 @@ def triangulate(
     partners = Partners(poses, labels)
 
     @lru_cache(CACHED_VIEWS)
-    def image(index: int) -> FeatureImage:
+    def image(index: int) -> CalibratedImage:
         camera = views[index].camera
         assert camera
-        return FeatureImage(images[index], camera, features[index])
+        return CalibratedImage(images[index], camera)
 
     def points(index: int) -> Arrays:
         candidates = partners.of(index) if index in poses else []

@@ -3,17 +3,27 @@
 import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays
+from buildrec_ros.features.vectors import quantized, unit
+from buildrec_ros.geometry.calibrated_image import CalibratedImage
 from buildrec_ros.geometry.depth import (
     epipolar_inliers,
     smooth_part,
-    track_planar,
+    through,
+    transfer,
     triangulate_rays,
 )
-from buildrec_ros.geometry.feature_image import FeatureImage, first_at_each
+from buildrec_ros.geometry.keypoints import SAME_BLOB_PX, Keypoints, rank_in_cell
+from buildrec_ros.geometry.patches import track
 from buildrec_ros.geometry.relative import refine_motion
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.mapping.planes import lies_near, through, vote_planes
+from buildrec_ros.mapping.planes import lies_near, vote_planes
 
+MIN_FEATURES = 350
+FEATURES_PER_RAD = 8000
+TRIED_PER_KEPT = 2
+FIRST_FEATURES = 1000
+CELLS = 40
+MIN_POINTS = 20
 MIN_SEEDS = 12
 AMPLE_SEEDS = 100
 SEED_TOLERANCE_PX = 2.0
@@ -25,35 +35,39 @@ MAX_DEPTH_ERROR = 0.05  # relative standard deviation
 class DepthMap:
     """What is known so far of the depth of a view's features."""
 
-    def __init__(self, view: FeatureImage) -> None:
-        self._view = view
-        self._features = first_at_each(view.xy)
-        self._planes = np.full((len(view.xy), 3), np.nan)
-        self._variance = np.full(len(view.xy), np.inf)
+    def __init__(self, view: CalibratedImage) -> None:
+        self._image, self._view, self._count = view, view.fine, 0
+        self._planes = np.full((len(self._view.xy), 3), np.nan)
+        self._variance = np.full(len(self._view.xy), np.inf)
         self._drifts: list[Array] = []
 
     def add(
-        self, partner: FeatureImage, partner_from_view: Transform, persist: bool = False
+        self, partner: CalibratedImage, partner_from_view: Transform, persist: bool = False
     ) -> bool:
         """Measure against another view. False if the two have too little in common.
 
         With `persist`, few matches are a reason to look for more, at several times the cost.
         """
-        view, focal = self._view, partner.camera.focal_px
-        matches = _matched_rays(view, partner)
+        image, focal = self._image, partner.camera.focal_px
+        matches = _matched_rays(image.fine, partner.fine, FIRST_FEATURES)
         pose = _corrected(matches[0], matches[1], partner_from_view, focal)
         seed_rays, seed_depths = _seeds(matches[0], matches[1], pose, focal)
         if persist and len(seed_rays) < AMPLE_SEEDS:
-            pairs = (view.oblique, partner), (view, partner.oblique)
-            matches = np.concatenate([matches, *(_matched_rays(*pair) for pair in pairs)], axis=1)
+            pairs = (image.fine, partner.fine), (image.oblique, partner.fine)
+            more = [_matched_rays(*pair) for pair in (*pairs, (image.fine, partner.oblique))]
+            matches = np.concatenate(more, axis=1)
+            pose = _corrected(matches[0], matches[1], partner_from_view, focal)
             seed_rays, seed_depths = _seeds(matches[0], matches[1], pose, focal)
         if len(seed_rays) < MIN_SEEDS:
             return False
-        known = np.flatnonzero(self._is_mapped() & (pose is partner_from_view))
+        if not self._drifts:
+            self._limit_features(seed_rays / seed_depths[:, None], pose.inverse().translation)
+        view, known = self._view, np.flatnonzero(self._is_mapped() & (pose is partner_from_view))
         planes = self._guess(seed_rays, seed_depths, known)
 
-        tracks = track_planar(view, self._features, planes[self._features], partner, pose)
-        features, seen = self._features[tracks.index], partner.camera.rays(tracks.xy)
+        guess, warps = transfer(image.camera, view.xy, planes, partner.camera, pose)
+        tracks = track(image.pyramid, partner.pyramid, view.xy, guess, warps)
+        features, seen = tracks.index, partner.camera.rays(tracks.xy)
         good = epipolar_inliers(view.rays[features], seen, pose, TRACK_TOLERANCE_PX / focal)
         if good.sum() < MIN_SEEDS:
             return False
@@ -67,19 +81,39 @@ class DepthMap:
         return True
 
     def row(self) -> Arrays:
-        """The mapped features, their planes, and the variance of their inverse depths.
+        """The features worth keeping. Those with depth come first, and any first few lie apart.
 
+        `slopes` are those of their planes. They and `depth_error` are relative to `inverse_depth`.
         `drift_rad` is how far the given poses of the view and its partners miss their images.
         """
-        mapped = self._is_mapped()
-        if mapped.sum() < MIN_SEEDS:
+        is_mapped, xy = self._is_mapped(), self._view.xy
+        mapped = np.flatnonzero(is_mapped)[: self._count]
+        if np.sum(rank_in_cell(xy[mapped], SAME_BLOB_PX) == 0) < MIN_POINTS:
             return {}
+        cell_px = np.sqrt(np.prod(self._image.camera.size) / CELLS)
+        for side_px in (cell_px, SAME_BLOB_PX):
+            mapped = mapped[np.argsort(rank_in_cell(xy[mapped], side_px), kind="stable")]
+        kept = np.append(mapped, np.flatnonzero(~is_mapped))[: self._count]
+        inverse_depth = self._inverse_depth()[mapped]
+        slopes = self._planes[mapped, :2] / inverse_depth[:, None]
         return {
-            "features": np.flatnonzero(mapped).astype(np.uint16),
-            "planes": self._planes[mapped].astype(np.float32),
-            "variance": self._variance[mapped].astype(np.float32),
+            "xy": xy[kept].astype(np.uint16),
+            "descriptors": quantized(self._view.descriptors[kept]),
+            "inverse_depth": inverse_depth.astype(np.float32),
+            "slopes": slopes.clip(-1e3, 1e3).astype(np.float16),
+            "depth_error": (np.sqrt(self._variance[mapped]) / inverse_depth).astype(np.float16),
             "drift_rad": np.quantile(np.concatenate(self._drifts), [0.75]),
         }
+
+    def _limit_features(self, points: Array, partner_position: Array) -> None:
+        """The closer views stand, the fewer features each needs, as frames differ less from it."""
+        turns = np.cross(unit(points), unit(points - partner_position))
+        parallax_rad = np.median(np.linalg.norm(turns, axis=1))
+        self._count = max(int(FEATURES_PER_RAD * parallax_rad), MIN_FEATURES)
+        tried = slice(TRIED_PER_KEPT * self._count)
+        self._view = self._image.fine.only(tried)
+        self._planes = np.full((len(self._view.xy), 3), np.nan)
+        self._variance = np.full(len(self._view.xy), np.inf)
 
     def _guess(self, seed_rays: Array, seed_depths: Array, known: Array) -> Array:
         """A plane for each feature. The `known` ones keep their depth, unless it is outvoted."""
@@ -114,8 +148,8 @@ class DepthMap:
         self._variance[both] = share * variance[agree]
 
 
-def _matched_rays(view: FeatureImage, partner: FeatureImage) -> Array:
-    ours, theirs, _ = view.match(partner)
+def _matched_rays(view: Keypoints, partner: Keypoints, count: int | None = None) -> Array:
+    ours, theirs, _ = view.only(slice(count)).match(partner.only(slice(count)))
     return np.stack([view.rays[ours], partner.rays[theirs]])
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -81,9 +81,10 @@ def read_colmap(
     def photo(shot: Shot) -> Photo:
         name, pose = clean_name(shot.name), shot.model_from_camera
         label = clean_name(rows[name].text("landmark")) if name in rows else ""
-        label = label or (name.split("/")[0] if "/" in name else site)
+        label = label or (name.split("/")[0] if "/" in name else "")
         placed = alignment.map_from_model.apply_to_pose(pose) if alignment else pose
-        return open_photo(folder / shot.name, name, label, shot.camera, placed)
+        opened = open_photo(folder / shot.name, name, label or site, shot.camera, placed)
+        return opened if label else replace(opened, guessed_from=site)
 
     return Source(map(photo, shots), len(shots), landmarks, frame)
 

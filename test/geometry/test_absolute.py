@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -8,8 +6,11 @@ from buildrec_ros.geometry.absolute import (
     linearise,
     p3p_ransac,
     refine,
+    reprojection_errors,
     resolve_flip,
+    whitener,
 )
+from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 
 FOCAL_PX = 600
@@ -38,16 +39,18 @@ def test_the_pose_is_found_among_wrong_matches_far_from_the_origin(seed):
     rng = np.random.default_rng(seed)
     seen, far = observe(rng, facing(8)), Transform.from_pose((4e5, 5e6, 0), rng.normal(size=4))
     seen.rays[:90] = rng.permutation(seen.rays[:90])
-    pose, inliers = p3p_ransac(seen.rays, far.apply(seen.points), 2 / FOCAL_PX, needed=30)
+    pose = p3p_ransac(seen.rays, far.apply(seen.points), 2 / FOCAL_PX, needed=30)
     assert pose.distance_to(far @ facing(8))[0] < 0.1
-    assert inliers[90:].all()
+    assert (reprojection_errors(seen.rays, far.apply(seen.points), pose)[90:] < 2 / FOCAL_PX).all()
 
 
 @pytest.mark.parametrize("distance_m", [5, 20, 50])
 def test_the_95_percent_region_holds_about_95_percent_of_the_truths(distance_m):
     rng, truth, inside = np.random.default_rng(0), facing(distance_m), []
     for _ in range(500):
-        solution = refine(observe(rng, truth, depth_error_m=0.05), truth)
+        solution = refine(
+            observe(rng, truth, depth_error_m=0.05), truth.moved(rng.normal(0, 0.003, 6))
+        )
         error = solution.map_from_camera.difference_to(truth)[:3]
         spread = solution.covariance(0, FOCAL_PX)[:3, :3]
         inside.append(error @ np.linalg.solve(spread, error) < 7.815)
@@ -79,12 +82,13 @@ def test_a_flat_target_too_small_to_tell_from_its_mirror_is_flagged(seed):
 
 
 @seeded
-def test_a_slightly_wrong_focal_length_shows_in_the_covariance(seed):
+def test_a_slightly_wrong_focal_length_shows_in_the_residuals(seed):
     seen = observe(np.random.default_rng(seed), facing(6), relief_m=2, noise_px=0.1, zoom=1.02)
     solution = refine(seen, facing(6))
-    assert solution.focal_change == pytest.approx(0.02, abs=0.005)
-    error_m = solution.map_from_camera.distance_to(facing(6))[0]
-    assert np.trace(solution.focal_covariance(0)[:3, :3]) ** 0.5 == pytest.approx(error_m, rel=0.3)
+    assert solution.lens_step[6:8] == pytest.approx([0.02, 0.02], abs=0.005)
+    error = solution.map_from_camera.difference_to(facing(6))
+    assert solution.lens_step[:6] == pytest.approx(error, abs=0.03)
+    assert 0.02 * solution.by_focal == pytest.approx(error, abs=0.03)
 
 
 @seeded
@@ -92,13 +96,19 @@ def test_the_jacobians_are_the_derivatives_of_the_projection(seed):
     rng, step = np.random.default_rng(seed), 1e-6
     pose = facing(6).moved(rng.normal(0, 0.1, 6))
     seen = observe(rng, pose, relief_m=2, depth_error_m=0.05)
-    residuals, jacobians, weights = linearise(seen, pose)
-    for axis, move in enumerate(step * np.eye(6)):
-        numerical = (residuals - linearise(seen, pose.moved(move))[0]) / step
-        assert jacobians[:, :, axis] == pytest.approx(numerical, abs=1e-5)
-    projected = seen.rays[:, :2] - residuals
-    assert jacobians[:, :, 6] == pytest.approx(projected)
-    slid = replace(seen, points=seen.points + step * seen.depth_error)
-    slide = (residuals - linearise(slid, pose)[0]) / step
+
+    def projected(change, points=seen.points):
+        fx, fy = np.exp(change[6:8])
+        camera = Camera(2, 2, fx, fy, 0, 0, distortion=(change[8], 0, 0, 0))
+        return camera.project(pose.moved(change[:6]).inverse().apply(points)).T
+
+    *jacobians, residuals = linearise(seen, pose)
+    here = projected(np.zeros(9))
+    assert residuals == pytest.approx(seen.rays[:, :2].T - here)
+    for jacobian, change in zip(jacobians, step * np.eye(9), strict=True):
+        assert jacobian == pytest.approx((projected(change) - here) / step, abs=1e-5)
+    slide = (projected(np.zeros(9), seen.points + step * seen.depth_error) - here).T / step
     spread = seen.covariance + slide[:, :, None] * slide[:, None]
-    assert weights @ spread == pytest.approx(np.tile(np.eye(2), (150, 1, 1)), abs=1e-3)
+    factors = whitener(seen, pose).transpose(2, 0, 1)
+    whitened = factors @ spread @ factors.swapaxes(1, 2)
+    assert whitened == pytest.approx(np.tile(np.eye(2), (150, 1, 1)), abs=1e-3)

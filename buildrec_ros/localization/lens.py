@@ -1,0 +1,99 @@
+"""Checking a calibration against the scene, by self-calibration.
+
+A wrong focal length passes for a step forward among the points at one depth. Freeing the lens, and
+aligning the patches anew, wins over the points at other depths too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from buildrec_ros.arrays import Array
+from buildrec_ros.geometry.absolute import refine
+from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.errors import CalibrationError
+from buildrec_ros.geometry.solution import LENS_DRIFT_PX, MAX_EXCUSE_PX
+from buildrec_ros.localization.mapped_view import MappedView
+from buildrec_ros.localization.patch_fit import AMPLE_SHARE, MIN_TRACKS, PatchFit, fit_patches
+from buildrec_ros.localization.query import Query
+
+MAX_CHANGE = 0.03  # of the image's scale, anywhere among the points
+LINEAR_CHANGE = 0.01
+MIN_CHANGE = 0.004
+MAX_STEP = 0.15
+ROUNDS = 5
+STEPS = 4
+NOISE_SIGMAS = 5.0
+CLEAR_SIGMAS = 2.0
+
+
+def lens_covariance(frame: Query, views: Sequence[MappedView], fit: PatchFit) -> Array:
+    """What doubts about the lens add to the pose's covariance. One that is plainly wrong raises."""
+    solution, change = fit.solution, fit.solution.lens_step[6:]
+    stated = np.hypot(frame.camera.focal_error, max(view.camera.focal_error for view in views))
+    shift = solution.lens_step[:6]
+    if _extent(change, fit) > LINEAR_CHANGE or fit.share < AMPLE_SHARE or not fit.fits_to_noise:
+        free, change = self_calibrate(frame, views, fit)
+        solution, shift = free.solution, fit.pose.difference_to(free.pose)
+        bend = (
+            np.clip(fit.map_drift_rad * fit.focal_px, LENS_DRIFT_PX, MAX_EXCUSE_PX) / fit.focal_px
+        )
+        is_clear = solution.lens_sigmas(change, bend) > CLEAR_SIGMAS and free.fits_to_noise
+        if is_clear and _extent(change, free) > MAX_CHANGE + 3 * stated:
+            raise CalibrationError(_complaint(frame.given_camera, change, free))
+    matters = _extent(change, fit) > MIN_CHANGE and solution.lens_sigmas(change, 0) > NOISE_SIGMAS
+    guessed = stated * fit.solution.by_focal if stated else np.zeros(6)
+    return np.outer(guessed, guessed) + matters * np.outer(shift, shift)
+
+
+def self_calibrate(
+    frame: Query, views: Sequence[MappedView], fit: PatchFit
+) -> tuple[PatchFit, Array]:
+    """The fit with a free lens, and the change of log fx, log fy and k1 that it takes."""
+    change = np.zeros(3)
+    for _ in range(ROUNDS):
+        seen, solution, further = fit.seen, fit.solution, change
+        pixels = _changed(frame.camera, change).project(seen.rays)
+        for _ in range(STEPS):
+            step = solution.lens_step / max(_extent(solution.lens_step[6:], fit) / MAX_STEP, 1)
+            pose, further = solution.map_from_camera.moved(step[:6]), further + step[6:]
+            camera = _changed(frame.camera, further)
+            rays = camera.rays(pixels)
+            if (usable := np.isfinite(rays[:, 0])).sum() < MIN_TRACKS:
+                return fit, change
+            solution = refine(replace(seen, rays=rays).only(usable), pose, 1)
+        better = fit_patches(frame.seen_by(camera), views, solution.map_from_camera)
+        if not better:
+            break
+        settled = _extent(further - change, fit) < MIN_CHANGE
+        fit, change = better, further
+        if settled:
+            break
+    return fit, change
+
+
+def _changed(camera: Camera, change: Array) -> Camera:
+    k1, *others = camera.distortion if any(camera.distortion) else (0.0, 0.0, 0.0, 0.0)
+    if camera.model == "rational_polynomial":
+        others += [0.0] * (7 - len(others))
+    fx, fy = np.exp(change[:2]) * (camera.fx, camera.fy)
+    return replace(camera, fx=fx, fy=fy, distortion=(k1 + change[2], *others))
+
+
+def _extent(change: Array, fit: PatchFit) -> float:
+    """The largest change of the image's scale, between its centre and the outermost point."""
+    outer = change[2] * np.square(fit.seen.rays[:, :2]).sum(1).max() / 2
+    return float(max(np.abs(change[:2]).max(), np.abs(change[:2] + outer).max()))
+
+
+def _complaint(given: Camera, change: Array, fit: PatchFit) -> str:
+    asked = _changed(given, change)
+    reason = (
+        "the calibration does not fit the frame, or the map's was wrong: the scene asks for a "
+        f"focal length of {asked.fx:.0f} x {asked.fy:.0f} px, not {given.fx:.0f} x {given.fy:.0f}"
+    )
+    if _extent(change * (0, 0, 1), fit) > MAX_CHANGE / 2:
+        k1 = asked.distortion[0]
+        reason += f", and for a k1 of {k1:.2f}, not {k1 - change[2]:.2f}"
+    return reason

@@ -1,0 +1,92 @@
+"""Verifying and refining a rough pose by the map's patches."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from buildrec_ros.arrays import Array
+from buildrec_ros.geometry.absolute import (
+    Correspondences,
+    refine,
+    reprojection_errors,
+    resolve_flip,
+)
+from buildrec_ros.geometry.calibrated_image import CalibratedImage
+from buildrec_ros.geometry.patches import BOTH_STRIDES
+from buildrec_ros.geometry.solution import Solution
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.localization.mapped_view import MappedView
+
+PATCHES = 160
+MIN_TRACKS = 25
+MIN_TRACKED_SHARE = 0.2
+AMPLE_SHARE = 0.45
+SAME_PLACE = 0.02  # of the distance to the points
+
+
+@dataclass(frozen=True)
+class PatchFit:
+    """The pose of a frame's lens. `tracks` fit it: in the best view, this `share` of all tried."""
+
+    solution: Solution
+    seen: Correspondences
+    map_drift_rad: float
+    focal_px: float
+    tracks: int
+    share: float
+
+    @property
+    def pose(self) -> Transform:
+        return self.solution.map_from_camera
+
+    @cached_property
+    def covariance(self) -> Array:
+        """That of the measurement alone."""
+        return self.solution.covariance(self.map_drift_rad, self.focal_px)
+
+    @property
+    def error(self) -> float:
+        """The position's standard deviation along its worst direction."""
+        return float(np.sqrt(np.linalg.eigvalsh(self.covariance[:3, :3])[-1]))
+
+    @property
+    def fits_to_noise(self) -> bool:
+        """No two real windows are quite alike, so patches a bay off do not fit to their noise.
+
+        On real facades the misfit of true poses was below 1.5, and that of others above 3.5.
+        """
+        return self.solution.misfit(self.map_drift_rad, self.focal_px) < 1.5 + 3 * self.share
+
+    def agrees_with(self, other: "PatchFit") -> bool:
+        distance = self.pose.distance_to(other.pose)[0]
+        return distance < (SAME_PLACE + 3 * self.map_drift_rad) * self.solution.range
+
+
+def fit_patches(
+    frame: CalibratedImage,
+    views: Sequence[MappedView],
+    pose: Transform,
+    count: int = PATCHES,
+    strides: tuple[int, ...] = BOTH_STRIDES,
+    more: Callable[[Transform], list[Correspondences]] = lambda _: [],
+) -> PatchFit | None:
+    """Align `count` patches of each view, and again if they move the pose beyond their reach."""
+    for _ in range(2):
+        parts, tried = zip(*(v.observe(frame, pose, count, strides) for v in views), strict=True)
+        counts = [len(part.rays) for part in parts]
+        if sum(counts) < MIN_TRACKS:
+            return None
+        seen = Correspondences.joined([*parts, *more(pose)])
+        solution = resolve_flip(seen, refine(seen, pose))
+        moved_rad = reprojection_errors(seen.rays, seen.points, pose)[solution.inliers]
+        pose = solution.map_from_camera
+        if np.mean(moved_rad * frame.camera.focal_px > 2) < 0.1:
+            break
+    found = np.array([each.sum() for each in np.split(solution.inliers, np.cumsum(counts))[:-1]])
+    share = float(np.max(found / np.maximum(tried, MIN_TRACKS)))
+    if found.sum() < MIN_TRACKS or share < MIN_TRACKED_SHARE:
+        return None
+    drift = float(np.sqrt(found @ [view.drift_rad**2 for view in views] / found.sum()))
+    return PatchFit(solution, seen, drift, frame.camera.focal_px, int(found.sum()), share)
