@@ -1,0 +1,1 @@
+"""Video, in files and in messages."""
