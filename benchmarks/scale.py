@@ -45,7 +45,6 @@ def build(path: Path, size: int) -> None:
 def altered_copies(base: Database, count: int) -> Iterator[Entry]:
     random, features = np.random.default_rng(0), base.derived("features")
     rows = {"image": codec.encode_image(np.zeros((16, 16), np.uint8))}
-    rows["pose_features"] = codec.encode_arrays({})
     for number in range(np.iinfo(np.int32).max):
         arrays = features[number % count]
         arrays["descriptors"] = arrays["descriptors"] * random.choice(np.int8([1, 1, 1, -1]), 64)

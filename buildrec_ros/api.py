@@ -13,9 +13,9 @@ from buildrec_ros.mapping.editing import (
     add_views,
     build_database,
     remove_landmarks,
-    upgrade_database,
 )
 from buildrec_ros.mapping.references import open_references
+from buildrec_ros.mapping.releases import upgrade_database
 from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.sources.bag.options import BagOptions
 from buildrec_ros.sources.calibration import read_calibration

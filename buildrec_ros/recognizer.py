@@ -5,7 +5,7 @@ from os import PathLike
 from buildrec_ros.database.database import Database
 from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.localization.settings import Settings
-from buildrec_ros.mapping.editing import up_to_date
+from buildrec_ros.mapping.releases import up_to_date
 
 
 class Recognizer(Localizer):

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from buildrec_ros.cli import inputs
 from buildrec_ros.database.facts import MapFrame
-from buildrec_ros.mapping.editing import Summary, build_database
+from buildrec_ros.mapping.editing import build_database
 from buildrec_ros.mapping.references import open_references
+from buildrec_ros.mapping.writer import Summary
 from buildrec_ros.recognition.methods import DEFAULT_METHOD, METHODS
 from buildrec_ros.wording import counted
 

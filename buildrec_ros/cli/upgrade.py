@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from buildrec_ros.mapping.editing import upgrade_database
+from buildrec_ros.mapping.releases import upgrade_database
 
 
 def add_arguments(parser: ArgumentParser) -> None:

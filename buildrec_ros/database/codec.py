@@ -9,13 +9,17 @@ import cv2
 import numpy as np
 import safetensors.numpy
 
-from buildrec_ros.arrays import Arrays, Image
+from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.facts import Landmark, View
+from buildrec_ros.features.image import to_grey
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
 
 JPEG_QUALITY = 92
+DECODER_LEVELS = 3  # by which two decoders may differ
+START_OF_SCAN, METADATA_MARKERS = 0xDA, (*range(0xE1, 0xEE), 0xEF, 0xFE)
+THUMBNAIL_PX, SAME_LEVELS = 8, 2.5
 
 
 def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
@@ -44,6 +48,7 @@ def encode_view(view: View) -> bytes:
         "map_from_camera": pose and [pose.rotation.tolist(), pose.translation.tolist()],
         "geotag": view.geotag and asdict(view.geotag),
         "sequence": view.sequence,
+        "pose_error": view.pose_error,
     }
     return json.dumps(fields, default=np.generic.item).encode()
 
@@ -66,8 +71,34 @@ def _format_1_sequence(name: str) -> str:
     return found[1] if (found := re.fullmatch(r"(.+)@\d+\.\d{9}", name)) else ""
 
 
-def encode_image(image: Image) -> bytes:
-    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+def encode_image(image: Image, source: bytes = b"") -> bytes:
+    """A JPEG: the `source` without its metadata, if that shows these pixels in fewer bytes."""
+    settings = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+    fresh, own = cv2.imencode(".jpg", image, settings)[1].tobytes(), _without_metadata(source)
+    if 0 < len(own) < len(fresh):
+        shown = decode_image(own)
+        if shown.shape == image.shape and cv2.norm(shown, image, cv2.NORM_INF) <= DECODER_LEVELS:
+            return own
+    return fresh
+
+
+def _without_metadata(jpeg: bytes) -> bytes:
+    """Without EXIF, XMP, colour profiles and comments. It is empty if this is no JPEG."""
+    kept, at = [jpeg[:2]], 2
+    while jpeg.startswith(b"\xff\xd8") and at + 4 < len(jpeg) and jpeg[at] == 0xFF:
+        marker, end = jpeg[at + 1], at + 2 + int.from_bytes(jpeg[at + 2 : at + 4], "big")
+        if marker == START_OF_SCAN:
+            return b"".join([*kept, jpeg[at:]])
+        if marker not in METADATA_MARKERS:
+            kept.append(jpeg[at:end])
+        at = end
+    return b""
+
+
+def thumbnail(image: Image) -> Array:
+    """A few grey levels, which differ by less than `SAME_LEVELS` between copies of a photograph."""
+    small = cv2.resize(to_grey(image), (THUMBNAIL_PX,) * 2, interpolation=cv2.INTER_AREA)
+    return small.ravel().astype(np.float32)
 
 
 def decode_image(data: bytes) -> Image:

@@ -1,4 +1,7 @@
-"""The file format: checksummed blocks, then a table of contents. See docs/database.md."""
+"""Reading the file: checksummed blocks and their table of contents. See docs/database.md.
+
+No block changes once it is written, so a reader keeps the database that it opened.
+"""
 
 from __future__ import annotations
 
@@ -8,10 +11,9 @@ import os
 import struct
 import weakref
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -20,13 +22,14 @@ from buildrec_ros.errors import DamagedError, DatabaseError
 
 FORMAT_VERSION = 2
 MAGIC = b"BUILDREC"
-HEADER = struct.Struct("<8sI")  # magic, format version
-TRAILER = struct.Struct("<QQQ8s")  # the contents' offset, size and checksum; magic
-ALIGNMENT = 64
+SIGNATURE = struct.Struct("<8sI")  # magic, format version
+POINTER = struct.Struct("<QQQ")  # the block of the table of contents
+HEADER_BYTES = SIGNATURE.size + POINTER.size
 MAX_FILE_BYTES = 2**40
 READ_WHOLE_BYTES = 2**27  # a smaller file is read, so that overwriting it cannot reach a reader
+SEAL_BYTES = 4096
 
-Block = tuple[int, int, int]  # offset, size, CRC-32
+Block = Sequence[int]  # offset, size, CRC-32
 Row = TypeVar("Row")
 
 
@@ -46,148 +49,140 @@ class Column(Generic[Row]):
         return map(self._read, range(self._length))
 
 
-class ContainerWriter:
-    """Appends named arrays and rows of named columns to a file that is open to read and write."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._arrays: dict[str, dict[str, Any]] = {}
-        self._columns: dict[str, list[Block]] = defaultdict(list)
-        file.write(HEADER.pack(MAGIC, FORMAT_VERSION))
-
-    def add_row(self, column: str, data: bytes) -> None:
-        self._columns[column].append(self._append(data))
-
-    def add_array(self, name: str, array: Array) -> None:
-        self._file.write(bytes(-self._file.tell() % ALIGNMENT))
-        block = self._append(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-        self._arrays[name] = {"block": block, "dtype": array.dtype.str, "shape": array.shape}
-
-    def column(self, name: str, decode: Callable[[bytes], Row]) -> Column[Row]:
-        """Read back the rows written so far."""
-        self._file.flush()
-        blocks, descriptor = self._columns[name], self._file.fileno()
-        return Column(
-            len(blocks), lambda i: decode(os.pread(descriptor, blocks[i][1], blocks[i][0]))
-        )
-
-    def finish(self, metadata: dict[str, Any]) -> None:
-        for name, blocks in self._columns.items():
-            self.add_array(f"rows/{name}", np.array(blocks, "<u8").reshape(-1, 3))
-        contents = json.dumps(
-            {"metadata": metadata, "arrays": self._arrays}, default=np.generic.item
-        ).encode()
-        self._file.write(TRAILER.pack(*self._append(contents), MAGIC))
-        self._file.flush()
-
-    def _append(self, data: bytes | memoryview) -> Block:
-        offset = self._file.tell()
-        self._file.write(data)
-        return offset, len(data), zlib.crc32(data)
-
-
 class Container:
-    """Reads a file, and checks each block before it hands it out."""
+    """Reads a file, and checks each block before it hands it out.
+
+    The file is never mapped, as one that shrinks under a mapping kills the process. `entries`
+    describes the arrays, and `end` is where this state of the database ends in the file.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        if path.exists() and not path.is_file():
+            raise DatabaseError(f"{path} is not a database file")
         try:
-            if path.exists() and not path.is_file():
-                raise DatabaseError(f"{path} is not a database file")
-            with path.open("rb") as file:
-                self._check_header(file.read(HEADER.size))
-                self._stat = os.fstat(file.fileno())
-                self._buffer = self._load(file)
+            self._open()
         except OSError as error:
             raise DatabaseError(f"cannot open database {path}: {error.strerror}") from error
-        trailer = self._buffer[-TRAILER.size :]
-        if len(trailer) < TRAILER.size or not trailer.endswith(MAGIC):
-            raise DamagedError(f"database {path} is cut short: its table of contents is missing")
-        contents = json.loads(self._read(TRAILER.unpack(trailer)[:3], "the table of contents"))
+        text = self.read(self.contents_block, "the table of contents")
+        self._seal = text[-SEAL_BYTES:]
+        contents = json.loads(text)
         self.metadata: dict[str, Any] = contents["metadata"]
-        self._entries: dict[str, dict[str, Any]] = contents["arrays"]
-        self._checked: dict[str, Array] = {}
+        self.entries: dict[str, dict[str, Any]] = contents["arrays"]
+        if self.format_version == 1:
+            for entry in self.entries.values():
+                entry["blocks"] = [entry.pop("block")]
 
     @property
     def size_bytes(self) -> int:
-        return self._stat.st_size
+        return self.stat.st_size
 
     @property
-    def _is_mapped(self) -> bool:
-        return self.size_bytes > READ_WHOLE_BYTES
+    def unused_bytes(self) -> int:
+        """What earlier states of the database left in the file."""
+        arrays = sum(block[1] for entry in self.entries.values() for block in entry["blocks"])
+        rows = sum(int(self.blocks(name)[:, 1].sum()) for name in self.names("rows/"))
+        return self.contents_block[0] - HEADER_BYTES - arrays - rows
 
     def names(self, prefix: str) -> list[str]:
         """The names of the arrays that start with `prefix`, without it."""
-        return [name.removeprefix(prefix) for name in self._entries if name.startswith(prefix)]
+        return [name.removeprefix(prefix) for name in self.entries if name.startswith(prefix)]
 
     def array(self, name: str) -> Array:
-        """A read-only array over the file's bytes."""
-        if name not in self._checked:
-            entry = self._entries[name]
-            data = np.frombuffer(self._view(entry["block"], name), np.dtype(entry["dtype"]))
-            self._checked[name] = data.reshape(entry["shape"])
-        return self._checked[name]
+        entry = self.entries[name]
+        size = sum(block[1] for block in entry["blocks"])
+        data, start = np.frombuffer(_pages(size), np.uint8, size), 0
+        for block in entry["blocks"]:
+            part = data[start : start + block[1]].data
+            self._check(part[: self._fill(part, block[0])], block, name)
+            start += block[1]
+        return data.view(entry["dtype"]).reshape(entry["shape"])
+
+    def blocks(self, column: str) -> Array:
+        """The block of each row of a column."""
+        return self.array(f"rows/{column}")
 
     def column(self, name: str, decode: Callable[[bytes], Row]) -> Column[Row]:
-        blocks = self.array(f"rows/{name}")
+        blocks = self.blocks(name)
         return Column(
-            len(blocks), lambda i: decode(self._read(blocks[i].tolist(), f"{name} of view {i}"))
+            len(blocks), lambda i: decode(self.read(blocks[i].tolist(), f"{name} of view {i}"))
         )
+
+    def read(self, block: Block, what: str) -> bytes:
+        offset, size = block[:2]
+        if self._copy is None:
+            data = os.pread(self._descriptor, size, offset)
+        else:
+            data = self._copy[offset : offset + size]
+        self._check(data, block, what)
+        return data
 
     def verify(self) -> None:
         """Check every block."""
-        for name in self._entries:
+        for name in self.entries:
             self.array(name)
         for name in self.names("rows/"):
             for _ in self.column(name, len):
                 pass
 
     def check_unchanged(self) -> None:
-        """Refuse to touch a mapped file that was overwritten in place, as `cp` does."""
-        if self._is_mapped:
-            now = os.fstat(self._descriptor)
-            if (now.st_size, now.st_mtime_ns) != (self._stat.st_size, self._stat.st_mtime_ns):
+        """Refuse to go on with a large file that was overwritten in place, as `cp` does."""
+        if self._copy is None:
+            size = len(self._seal)
+            if os.pread(self._descriptor, size, self.end - size) != self._seal:
                 raise DatabaseError(f"database {self.path} was overwritten while in use")
 
-    def _check_header(self, header: bytes) -> None:
-        if len(header) < HEADER.size or not header.startswith(MAGIC):
+    def _open(self) -> None:
+        self._copy: mmap.mmap | None = None
+        self._descriptor = os.open(self.path, os.O_RDONLY)
+        close = weakref.finalize(self, os.close, self._descriptor)
+        header = os.pread(self._descriptor, HEADER_BYTES, 0)
+        self.stat = os.fstat(self._descriptor)  # after the header, as a change may be under way
+        if len(header) < SIGNATURE.size or not header.startswith(MAGIC):
             raise DatabaseError(f"{self.path} is not a buildrec database")
-        self.format_version = version = HEADER.unpack(header)[1]
-        if not 1 <= version <= FORMAT_VERSION:
+        self.format_version = SIGNATURE.unpack_from(header)[1]
+        if not 1 <= self.format_version <= FORMAT_VERSION:
             raise DatabaseError(
-                f"database {self.path} has format version {version}, and this release reads up to "
-                f"{FORMAT_VERSION}: upgrade buildrec_ros"
+                f"database {self.path} has format version {self.format_version}, and this release "
+                f"reads up to {FORMAT_VERSION}: upgrade buildrec_ros"
             )
-
-    def _load(self, file: BinaryIO) -> mmap.mmap:
         if self.size_bytes > MAX_FILE_BYTES:
             raise DatabaseError(f"database {self.path} is past the limit of 1 TiB")
-        if not self._is_mapped:
-            # Unlike the heap, these pages go back to the system once the database is closed.
-            copy = mmap.mmap(-1, self.size_bytes, mmap.MAP_PRIVATE)
-            os.preadv(file.fileno(), [copy], 0)
-            return copy
-        self._descriptor = os.dup(file.fileno())
-        weakref.finalize(self, os.close, self._descriptor)
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self.contents_block = self._find_contents(header)
+        self.end = sum(self.contents_block[:2])
+        if self.size_bytes <= READ_WHOLE_BYTES:
+            copy = _pages(self.end)
+            self._fill(memoryview(copy), 0)
+            self._copy = copy
+            close()
 
-    def _view(self, block: Sequence[int], what: str) -> memoryview:
-        self.check_unchanged()
-        data = memoryview(self._buffer).toreadonly()[block[0] : block[0] + block[1]]
-        self._check(data, block, what)
-        return data
+    def _find_contents(self, header: bytes) -> Block:
+        pointer = header[SIGNATURE.size :]
+        if self.format_version == 1 and len(pointer) == POINTER.size:  # where it ends the file
+            size = POINTER.size + len(MAGIC)
+            pointer = os.pread(self._descriptor, size, self.size_bytes - size).removesuffix(MAGIC)
+        if len(pointer) != POINTER.size or sum(POINTER.unpack(pointer)[:2]) > self.size_bytes:
+            raise DamagedError(
+                f"database {self.path} is cut short: its table of contents is missing"
+            )
+        return POINTER.unpack(pointer)
 
-    def _read(self, block: Sequence[int], what: str) -> bytes:
-        offset, size = block[:2]
-        if offset + size > self.size_bytes:
-            data = b""
-        elif not self._is_mapped:
-            data = self._buffer[offset : offset + size]
-        else:  # through the mapping, every row ever read would stay resident
-            data = os.pread(self._descriptor, size, offset)
-        self._check(data, block, what)
-        return data
+    def _fill(self, buffer: memoryview, offset: int) -> int:
+        """Read as much as there is, and tell how much. One call gives at most 2 GiB."""
+        if self._copy is not None:
+            data = memoryview(self._copy)[offset : offset + len(buffer)]
+            buffer[: len(data)] = data
+            return len(data)
+        done = 0
+        while count := os.preadv(self._descriptor, [buffer[done:]], offset + done):
+            done += count
+        return done
 
-    def _check(self, data: bytes | memoryview, block: Sequence[int], what: str) -> None:
-        if block[0] < HEADER.size or len(data) != block[1] or zlib.crc32(data) != block[2]:
+    def _check(self, data: bytes | memoryview, block: Block, what: str) -> None:
+        if block[0] < SIGNATURE.size or len(data) != block[1] or zlib.crc32(data) != block[2]:
             raise DamagedError(f"database {self.path} is damaged: {what} fails its checksum")
+
+
+def _pages(size: int) -> mmap.mmap:
+    """Memory that, unlike the heap, goes back to the system once the database is closed."""
+    return mmap.mmap(-1, max(size, 1), mmap.MAP_PRIVATE)

@@ -11,6 +11,7 @@ import numpy as np
 from buildrec_ros.arrays import Array, Arrays
 from buildrec_ros.database import codec
 from buildrec_ros.database.container import Column, Container
+from buildrec_ros.database.facts import Landmark
 from buildrec_ros.database.map_frame import MapFrame
 from buildrec_ros.database.positions import Positions
 
@@ -34,9 +35,29 @@ class Database:
         self.landmarks = Column(len(landmarks), lambda i: codec.decode_landmark(landmarks[i]))
         self.posed_views: int = metadata["posed_views"]
         self.calibrated_views: int = metadata["calibrated_views"]
+        self.surveys: list[dict[str, Any]] = metadata.get("surveys", [])
         self.labels = self.container.array("labels")
         self.views = self.container.column("view", codec.decode_view)
         self.images = self.container.column("image", codec.decode_image)
+
+    @cached_property
+    def serials(self) -> Array:
+        """Each view's number in the index and as a partner. Removing others does not change it."""
+        if self.container.format_version == 1:
+            return np.arange(len(self.views))
+        return self.container.array("serials")
+
+    @cached_property
+    def indexed(self) -> Array:
+        """Where each view of the index is now, or -1. Views after all these were added since."""
+        places = np.full(self.container.metadata.get("indexed_views", len(self.views)), -1)
+        still_here = self.serials[self.serials < len(places)]
+        places[still_here] = np.arange(len(still_here))
+        return places
+
+    @property
+    def unindexed_views(self) -> int:
+        return int((self.serials >= len(self.indexed)).sum())
 
     @cached_property
     def positions(self) -> Positions:
@@ -63,12 +84,23 @@ class Database:
         """Whether view i's landmark is a mere stretch of route."""
         return np.array([landmark.is_stretch for landmark in self.landmarks])[self.labels]
 
+    def landmarks_by_id(self) -> dict[str, Landmark]:
+        return {landmark.id: landmark for landmark in self.landmarks}
+
     def derived(self, column: str) -> Column[Arrays]:
-        """What was derived from each view: `features`, `pose_features` or `points`."""
-        return self.container.column(column, codec.decode_arrays)
+        """What was derived from each view: `features` or `points`."""
+
+        def decode(data: bytes) -> Arrays:
+            row = codec.decode_arrays(data)
+            if "partners" in row:
+                places = np.searchsorted(self.serials, row["partners"])
+                row["partners"] = places[self.serials.take(places, mode="clip") == row["partners"]]
+            return row
+
+        return self.container.column(column, decode)
 
     def index(self) -> Arrays:
-        """What the method derived from all views together."""
+        """What the method derived from all views together, when the file was last written whole."""
         return {
             name: self.container.array(f"index/{name}") for name in self.container.names("index/")
         }

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,10 @@ class Landmark:
 
 @dataclass(frozen=True)
 class View:
-    """A stored model view. `camera` fits the stored image, whose width and height are `size`."""
+    """A stored model view. `camera` fits the stored image, whose width and height are `size`.
+
+    `pose_error` is the pose's standard deviation in metres and radians, beyond the map frame's.
+    """
 
     name: str
     landmark: str
@@ -40,6 +44,7 @@ class View:
     map_from_camera: Transform | None = None
     geotag: Geotag | None = None
     sequence: str = ""
+    pose_error: tuple[float, float] = (0, 0)
 
     @property
     def map_from_lens(self) -> Transform | None:
@@ -58,6 +63,7 @@ class Photo:
     labelled. `gps` is a receiver's reading, which may help the answer. `sequence` names the
     recording, `frame_id` is that of a message's header, and `base_from_camera` is the mounting.
     `guessed_from` names the file or folder that `landmark` was made up from, if nobody chose it.
+    `encoded` reads the JPEG that the pixels came from, if any, so that it need not be made again.
     """
 
     name: str
@@ -73,14 +79,17 @@ class Photo:
     odom_from_base: Transform | None = None
     frame_id: str = ""
     base_from_camera: Transform | None = None
+    pose_error: tuple[float, float] = (0, 0)
     guessed_from: str = ""
+    encoded: Callable[[], bytes] | None = None
 
 
 @dataclass(frozen=True)
 class Source:
     """Photographs, to be iterated once. `landmarks` holds those with a name or a location.
 
-    The photographs of a route come in the order taken, and want naming by stretch.
+    The photographs of a route come in the order taken, and want naming by stretch. `survey`
+    tells, as plain JSON, how the poses were estimated.
     """
 
     photos: Iterable[Photo]
@@ -88,3 +97,4 @@ class Source:
     landmarks: Mapping[str, Landmark] = field(default_factory=dict)
     map_frame: MapFrame = field(default_factory=MapFrame)
     is_route: bool = False
+    survey: Mapping[str, Any] | None = None

@@ -15,7 +15,8 @@ MAX_STEP_M = 50.0  # between views that follow each other
 
 @dataclass(frozen=True)
 class Positions:
-    """A row for each view: x, y, z, qx, qy, qz, qw; `Geotag.row`; a hash of the sequence.
+    """A row for each view: x, y, z, qx, qy, qz, qw; `Geotag.row`; a hash of the sequence; and
+    `View.pose_error`.
 
     What a view lacks is NaN, and the hash is 0.
     """
@@ -23,17 +24,22 @@ class Positions:
     poses: Array
     geotags: Array
     sequences: Array
+    pose_errors: Array
 
     @classmethod
     def of(cls, views: Iterable[View]) -> "Positions":
-        poses, geotags, sequences = [], [], []
+        poses, geotags, sequences, errors = [], [], [], []
         for view in views:
             pose = view.map_from_camera
             poses.append([*pose.translation, *pose.quaternion] if pose else [np.nan] * 7)
             geotags.append(view.geotag.row if view.geotag else np.full(5, np.nan))
+            errors.append(view.pose_error)
             sequences.append(zlib.crc32(view.sequence.encode()))
         return cls(
-            np.reshape(poses, (-1, 7)), np.reshape(geotags, (-1, 5)), np.array(sequences, np.uint32)
+            np.reshape(poses, (-1, 7)),
+            np.reshape(geotags, (-1, 5)),
+            np.array(sequences, np.uint32),
+            np.array(errors, float).reshape(-1, 2),
         )
 
     @property
@@ -50,7 +56,7 @@ class Positions:
         if frame.metric:
             x, y, z, w = self.poses[:, 3:].T
             yaws = np.arctan2(y * z - x * w, x * z + y * w)
-            errors = np.full(len(yaws), frame.alignment_error_m)
+            errors = np.hypot(self.pose_errors[:, 0], frame.alignment_error_m)
             viewpoints[self.is_posed] = np.c_[self.poses[:, :3], yaws, errors][self.is_posed]
         return viewpoints
 

@@ -18,9 +18,9 @@ from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.localization.upright import Turn
-from buildrec_ros.mapping.editing import up_to_date
 from buildrec_ros.mapping.keyframes import KeyFrame, select_key_frames
 from buildrec_ros.mapping.registration import register
+from buildrec_ros.mapping.releases import up_to_date
 from buildrec_ros.mapping.stretches import name_among, naming_frame, rough_pose
 from buildrec_ros.sources.bag.drive import DEFAULT_OPTIONS, Drive
 from buildrec_ros.sources.bag.options import NO_POSES, BagOptions

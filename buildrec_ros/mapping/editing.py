@@ -1,37 +1,32 @@
 """Making and changing databases."""
 
 import logging
-import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from buildrec_ros.database.atomic import replacing
+import numpy as np
+
+from buildrec_ros.database.atomic import Draft, drafting, replacing
+from buildrec_ros.database.container_writer import extending
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import MapFrame, Photo, Source
 from buildrec_ros.errors import ImageError, InputError
 from buildrec_ros.mapping.overwriting import check_is_database, check_nothing_is_lost
-from buildrec_ros.mapping.writer import MAX_VIEWS, DatabaseWriter, Entry, is_current
-from buildrec_ros.recognition.methods import DEFAULT_METHOD
+from buildrec_ros.mapping.releases import is_of_this_release
+from buildrec_ros.mapping.writer import MAX_VIEWS, DatabaseWriter, Entry, Summary
+from buildrec_ros.recognition.methods import DEFAULT_METHOD, create_method
 from buildrec_ros.threads import map_in_order
+
+MAX_CHANGED_SHARE, MAX_UNUSED_SHARE = 0.1, 0.1
+MAX_UNINDEXED_VIEWS = 1000  # which every start merges into the index
 
 Progress = Callable[[], object]
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What a database holds after a change. `skipped` has a line for each unreadable photograph."""
-
-    landmarks: int
-    views: int
-    posed_views: int
-    map_frame: MapFrame
-    added: int = 0
-    skipped: tuple[str, ...] = ()
-    geotagged_views: int = 0
 
 
 def build_database(
@@ -50,94 +45,78 @@ def build_database(
     _check_count(source.count or 0)
     with replacing(Path(path), "database") as file:
         writer = DatabaseWriter(file, method, options or {})
-        skipped = _add_photos(writer, source.photos, progress)
-        if writer.view_count and not overwrite:
-            check_nothing_is_lost(Path(path), writer.views, writer.images)
-        writer.finish(source.landmarks, source.map_frame)
-    return _summary(writer, writer.view_count, skipped)
+        skipped = _add_photos(writer, source, progress)
+        if writer.roster.labels and not overwrite:
+            check_nothing_is_lost(Path(path), writer.positions(), writer.images)
+        summary = writer.finish(source.landmarks, source.map_frame)
+    return replace(summary, added=summary.views, skipped=skipped)
 
 
 def add_views(
     path: str | PathLike[str], source: Source, progress: Progress = lambda: None
 ) -> Summary:
     """Add a source's photographs. One that the database already holds is left out."""
-    with replacing(Path(path), "database") as file:
+    with drafting(Path(path), "database") as draft:
         old = Database(path)
         _check_count(len(old.views) + (source.count or 0))
-        writer = DatabaseWriter(file, old.method, old.options)
-        writer.copy(old, range(len(old.views)))
-        posed_before = writer.posed_count
-        skipped = _add_photos(writer, _in_frame_of(old, source), progress)
-        landmarks = {landmark.id: landmark for landmark in old.landmarks}
-        for key, new in source.landmarks.items():
-            known = landmarks.get(key, new)
-            landmarks[key] = replace(
-                known, name=new.name or known.name, location=new.location or known.location
+        with _changing(old, draft, range(len(old.views)), source.count) as writer:
+            skipped = _add_photos(
+                writer, replace(source, photos=_in_frame_of(old, source)), progress
             )
-        frame = old.map_frame
-        if writer.posed_count > posed_before:
-            frame = _merged(frame, source.map_frame) if posed_before else source.map_frame
-        writer.finish(landmarks, frame)
-    return _summary(writer, writer.view_count - len(old.views), skipped)
+            landmarks = old.landmarks_by_id()
+            for key, new in source.landmarks.items():
+                known = landmarks.get(key, new)
+                landmarks[key] = replace(
+                    known, name=new.name or known.name, location=new.location or known.location
+                )
+            frame = old.map_frame
+            if writer.positions().is_posed.sum() > old.posed_views:
+                frame = _merged(frame, source.map_frame) if old.posed_views else source.map_frame
+            summary = writer.finish(landmarks, frame)
+    return replace(summary, added=summary.views - len(old.views), skipped=skipped)
 
 
 def remove_landmarks(path: str | PathLike[str], ids: Collection[str]) -> Summary:
     """Remove landmarks with all their views."""
     unwanted = {ids} if isinstance(ids, str) else set(ids)
-    with replacing(Path(path), "database") as file:
+    with drafting(Path(path), "database") as draft:
         old = Database(path)
-        known = {landmark.id for landmark in old.landmarks}
-        if missing := sorted(unwanted - known):
+        landmarks = old.landmarks_by_id()
+        if missing := sorted(unwanted - landmarks.keys()):
             raise InputError(f"database {path} has no landmark '{missing[0]}'")
-        if unwanted == known:
+        if unwanted == landmarks.keys():
             raise InputError(f"that would leave {path} with no landmark: delete the file instead")
-        kept = [i for i, label in enumerate(old.labels) if old.landmarks[label].id not in unwanted]
-        return _rewrite(old, kept, file)
+        stays = np.array([key not in unwanted for key in landmarks])
+        with _changing(old, draft, np.flatnonzero(stays[old.labels]).tolist(), 0) as writer:
+            return writer.finish(landmarks, old.map_frame)
 
 
-def upgrade_database(path: str | PathLike[str]) -> bool:
-    """Derive the features again if another release derived them, and tell whether it had."""
-    if is_current(Database(path)):
-        return False
-    with replacing(Path(path), "database") as file:
-        old = Database(path)
-        _rewrite(old, range(len(old.views)), file)
-    return True
+@contextmanager
+def _changing(
+    old: Database, draft: Draft, kept: Sequence[int], adding: int | None
+) -> Iterator[DatabaseWriter]:
+    """A writer that starts with the kept views: in the database's own file, or in the draft."""
+    in_place = adding is not None and _is_small_change(old, len(old.views) - len(kept), adding)
+    with extending(old.container) if in_place else nullcontext(draft.file) as file:
+        writer = DatabaseWriter(file, old.method, old.options, old if in_place else None)
+        writer.copy(old, kept)
+        yield writer
+    if not in_place:
+        draft.commit()
 
 
-def up_to_date(database: Database) -> Database:
-    """The database itself or, if another release derived its features, a fresh temporary copy."""
-    if is_current(database):
-        return database
-    _log.warning(
-        "%s was built by another release, so its features are derived again. To do that once and "
-        "for all, run: buildrec upgrade %s",
-        database.path,
-        database.path,
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, database.path.name)
-        with replacing(copy) as file:
-            _rewrite(database, range(len(database.views)), file)
-        return Database(copy)
-
-
-def _rewrite(old: Database, views: Iterable[int], file: BinaryIO) -> Summary:
-    writer = DatabaseWriter(file, old.method, old.options)
-    writer.copy(old, views)
-    writer.finish({landmark.id: landmark for landmark in old.landmarks}, old.map_frame)
-    return _summary(writer)
-
-
-def _summary(writer: DatabaseWriter, added: int = 0, skipped: tuple[str, ...] = ()) -> Summary:
-    return Summary(
-        writer.landmark_count,
-        writer.view_count,
-        writer.posed_count,
-        writer.map_frame,
-        added,
-        skipped,
-        writer.geotagged_count,
+def _is_small_change(old: Database, removing: int, adding: int) -> bool:
+    """Whether to append it. Once changes add up, the file and its index are made anew."""
+    container, unindexed = old.container, old.unindexed_views + adding
+    changed = unindexed + removing + (old.indexed < 0).sum()
+    return bool(
+        is_of_this_release(old)
+        and hasattr(create_method(old.method, old.options), "mend")
+        and container.stat.st_nlink == 1  # another name of the file may be a backup
+        and os.access(old.path, os.W_OK)
+        and unindexed <= MAX_UNINDEXED_VIEWS
+        and changed <= MAX_CHANGED_SHARE * len(old.indexed)
+        and container.unused_bytes <= MAX_UNUSED_SHARE * container.size_bytes
     )
 
 
@@ -146,9 +125,9 @@ def _check_count(views: int) -> None:
         raise InputError(f"{views:,} photographs are past the limit of {MAX_VIEWS:,} views")
 
 
-def _add_photos(
-    writer: DatabaseWriter, photos: Iterable[Photo], progress: Progress
-) -> tuple[str, ...]:
+def _add_photos(writer: DatabaseWriter, source: Source, progress: Progress) -> tuple[str, ...]:
+    if source.survey:
+        writer.surveys.append(source.survey)
     unread: dict[str | None, None] = {}
 
     def prepare(photo: Photo) -> Entry | str:
@@ -159,7 +138,7 @@ def _add_photos(
             return str(error) if photo.name in str(error) else f"{photo.name}: {error}"
 
     skipped, readable = [], 0
-    for entry in map_in_order(prepare, photos):
+    for entry in map_in_order(prepare, source.photos):
         if isinstance(entry, str):
             skipped.append(entry)
         else:
@@ -169,7 +148,7 @@ def _add_photos(
     if skipped and not readable:
         raise InputError(f"none of the {len(skipped)} photographs can be read; {skipped[0]}")
     for landmark in unread:
-        if not writer.has_landmark(landmark or ""):
+        if landmark not in writer.roster.ids:
             _log.warning("landmark %r is left out: none of its photographs can be read", landmark)
     return tuple(skipped)
 

@@ -2,20 +2,15 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from buildrec_ros.arrays import Array, Image
+from buildrec_ros.database.codec import SAME_LEVELS, thumbnail
 from buildrec_ros.database.container import MAGIC, Column
 from buildrec_ros.database.database import Database
-from buildrec_ros.database.facts import View
 from buildrec_ros.database.positions import Positions
 from buildrec_ros.errors import DamagedError, DatabaseError
-from buildrec_ros.features.image import to_grey
 from buildrec_ros.threads import map_in_order
-
-THUMBNAIL_PX = 8
-SAME_LEVELS = 2.5  # what encoding a photograph anew may do to a pixel of its thumbnail
 
 
 def check_is_database(path: Path) -> None:
@@ -29,7 +24,7 @@ def check_is_database(path: Path) -> None:
     raise DatabaseError(f"{path} exists and is not a database: choose another name")
 
 
-def check_nothing_is_lost(path: Path, views: Column[View], images: Column[Image]) -> None:
+def check_nothing_is_lost(path: Path, positions: Positions, images: Column[Image]) -> None:
     """Refuse if the database at `path` holds a photograph or a pose that these views lack.
 
     Photographs are known by their pixels, since names change with the source and repeat between
@@ -47,7 +42,7 @@ def check_nothing_is_lost(path: Path, views: Column[View], images: Column[Image]
     lost = ~_are_among(before, after)
     what = "are not in the new one"
     if not lost.any():
-        had, has = old.positions, Positions.of(views)
+        had, has = old.positions, positions
         lost = had.is_posed & ~_are_among(before, after[has.is_posed])
         lost |= had.is_geotagged & ~_are_among(before, after[has.is_geotagged | has.is_posed])
         what = "would lose their position"
@@ -60,11 +55,7 @@ def check_nothing_is_lost(path: Path, views: Column[View], images: Column[Image]
 
 
 def _thumbnails(images: Column[Image]) -> Array:
-    def thumbnail(view: int) -> Array:
-        size = THUMBNAIL_PX, THUMBNAIL_PX
-        return cv2.resize(to_grey(images[view]), size, interpolation=cv2.INTER_AREA).ravel()
-
-    return np.array(list(map_in_order(thumbnail, range(len(images)))))
+    return np.array(list(map_in_order(lambda i: thumbnail(images[i]), range(len(images)))))
 
 
 def _are_among(wanted: Array, present: Array) -> Array:

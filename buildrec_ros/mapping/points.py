@@ -9,7 +9,7 @@ from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.container import Column
 from buildrec_ros.database.facts import View
 from buildrec_ros.geometry.calibrated_image import CalibratedImage
-from buildrec_ros.mapping.partners import Partners
+from buildrec_ros.mapping.partners import NEIGHBOURS, Partners
 from buildrec_ros.mapping.stereo import DepthMap
 from buildrec_ros.threads import map_in_order
 
@@ -17,11 +17,6 @@ MAPPING_VERSION = 5
 MAX_PARTNERS = 4
 VITAL_PARTNERS = 2
 CACHED_VIEWS = 24
-
-
-def pose_features(view: View, image: Image) -> Arrays:
-    """The `pose_features` row of one view. Called from several threads at once."""
-    return {}
 
 
 class EarlierPoints:
@@ -43,20 +38,32 @@ class EarlierPoints:
         return row and row | {"partners": np.array(partners, np.int32)}
 
 
+def views_near(positions: Array, places: Array) -> list[int]:
+    """The views that may be partners of cameras at these places. An unknown position is NaN."""
+    known, places = np.isfinite(positions[:, 0]), places[np.isfinite(places[:, 0])]
+    if not (len(places) and known.any()):
+        return []
+    from scipy.spatial import KDTree  # slow to import
+
+    nearest = KDTree(positions[known]).query(places, min(NEIGHBOURS, known.sum()))[1]
+    return list(np.flatnonzero(known)[np.unique(nearest)].tolist())
+
+
 def triangulate(
     views: Column[View],
     labels: Array,
-    features: Column[Arrays],
     images: Column[Image],
+    wanted: Sequence[int],
+    among: Sequence[int],
     earlier: EarlierPoints | None = None,
 ) -> Iterator[Arrays]:
-    """The `points` row of each view, in order: `DepthMap.row`, and the `partners` that helped.
+    """The `points` row of each wanted view: `DepthMap.row`, and its `partners` among those views.
 
     Each view is measured against a few others, so time is linear and few images are held.
     """
-    poses = {index: pose for index, view in enumerate(views) if (pose := view.map_from_lens)}
+    poses = {index: pose for index in among if (pose := views[index].map_from_lens)}
     if len(poses) < 2:
-        return ({} for _ in range(len(views)))
+        return ({} for _ in wanted)
     partners = Partners(poses, labels)
 
     @lru_cache(CACHED_VIEWS)
@@ -81,4 +88,4 @@ def triangulate(
         row = depths.row()
         return row and row | {"partners": np.array(used, np.int32)}
 
-    return map_in_order(points, range(len(views)))
+    return map_in_order(points, wanted)

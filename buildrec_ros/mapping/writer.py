@@ -1,26 +1,23 @@
 """Streaming views into a database file, with all that is derived from them."""
 
-import hashlib
-import logging
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
-from itertools import count
+from dataclasses import asdict, dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from buildrec_ros.arrays import Image
+from buildrec_ros.arrays import Array, Image
 from buildrec_ros.database import codec
-from buildrec_ros.database.container import Column, ContainerWriter
+from buildrec_ros.database.container import Column
+from buildrec_ros.database.container_writer import ContainerWriter
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, MapFrame, Photo, View
 from buildrec_ros.database.positions import Positions
 from buildrec_ros.errors import InputError
 from buildrec_ros.features.image import check_image, shrink, size_of
 from buildrec_ros.mapping.georeference import on_earth
-from buildrec_ros.mapping.points import MAPPING_VERSION, EarlierPoints, pose_features, triangulate
+from buildrec_ros.mapping.points import MAPPING_VERSION, EarlierPoints, triangulate, views_near
+from buildrec_ros.mapping.roster import Roster, name_hash
 from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.threads import map_in_order
 
@@ -37,31 +34,40 @@ class Entry:
     guessed_from: str = ""
 
 
-class DatabaseWriter:
-    """Holds one view in memory at a time, until the index is made."""
+@dataclass(frozen=True)
+class Summary:
+    """What a database holds after a change. `skipped` has a line for each unreadable photograph."""
 
-    def __init__(self, file: BinaryIO, method: str, options: Mapping[str, Any]) -> None:
-        self._container = ContainerWriter(file)
+    landmarks: int
+    views: int
+    posed_views: int
+    map_frame: MapFrame
+    added: int = 0
+    skipped: tuple[str, ...] = ()
+    geotagged_views: int = 0
+
+
+class DatabaseWriter:
+    """Holds one view in memory at a time, until the index is made.
+
+    The file is empty, or is that of `base`, which is then changed in place and keeps its index.
+    """
+
+    def __init__(
+        self, file: BinaryIO, method: str, options: Mapping[str, Any], base: Database | None = None
+    ) -> None:
+        self._container = ContainerWriter(file, base.container if base else None)
         self._method_name, self._method = method, create_method(method, options)
-        self._label_of: dict[str, int] = {}
-        self._labels: list[int] = []
-        self._holders: dict[bytes, list[str]] = defaultdict(list)  # landmarks, by photograph
-        self._guesses: dict[str, str] = {}
-        self.posed_count = self._calibrated_count = 0
+        self._base, self._kept = base, np.zeros(0, int)
+        self._calibrated_count = 0
+        self.surveys: list[Mapping[str, Any]] = []
         self._earlier: EarlierPoints | None = None
+        self.roster = Roster(lambda i: (self.views[i], self._container.column("image", bytes)[i]))
 
     @staticmethod
     def versions(method: str) -> dict[str, int]:
         """The editions of the code that derives the method's and the poses' columns."""
         return {"features": create_method(method, {}).version, "points": MAPPING_VERSION}
-
-    @property
-    def view_count(self) -> int:
-        return len(self._labels)
-
-    @property
-    def landmark_count(self) -> int:
-        return len(self._label_of)
 
     @property
     def views(self) -> Column[View]:
@@ -70,9 +76,6 @@ class DatabaseWriter:
     @property
     def images(self) -> Column[Image]:
         return self._container.column("image", codec.decode_image)
-
-    def has_landmark(self, key: str) -> bool:
-        return key in self._label_of
 
     def prepare(self, photo: Photo) -> Entry:
         """Load and describe a photograph. Safe to call from several threads."""
@@ -86,6 +89,8 @@ class DatabaseWriter:
                 f"{photo.name} has {image.shape[1]}x{image.shape[0]} pixels, but its calibration "
                 f"is for {camera.width}x{camera.height}"
             )
+        fits = max(image.shape) <= STORED_SIDE_PX
+        source = photo.encoded() if photo.encoded and fits else b""
         image = shrink(image, STORED_SIDE_PX)
         size, geotag = size_of(image), photo.geotag or photo.gps
         view = View(
@@ -96,113 +101,121 @@ class DatabaseWriter:
             photo.map_from_camera,
             geotag and geotag.checked(),
             photo.sequence,
+            photo.pose_error,
         )
-        rows = {"image": codec.encode_image(image)} | self._derive(view, image)
-        return Entry(view, rows, photo.guessed_from)
+        return self._entry(view, codec.encode_image(image, source), image, photo.guessed_from)
 
     def copy(self, database: Database, views: Iterable[int]) -> None:
-        """Start with views of another file, in their order. Only outdated features are derived."""
+        """Start with these views of a database, in order. Only outdated features are derived."""
         views, current = list(views), is_current(database)
-        names = ["image", "features", "pose_features"] if current else ["image"]
-        columns = {name: database.container.column(name, bytes) for name in names}
-
-        def entry(index: int) -> Entry:
-            view = database.views[index]
-            rows = {name: column[index] for name, column in columns.items()}
-            if not current:
-                rows |= self._derive(view, codec.decode_image(rows["image"]))
-            return Entry(view, rows)
-
+        self.surveys = list(database.surveys)
         if current:
             self._earlier = EarlierPoints(database.derived("points"), views)
+        if database is self._base:
+            self._keep(database, np.array(views))
+            return
+        jpegs, features = (database.container.column(name, bytes) for name in ("image", "features"))
+
+        def entry(index: int) -> Entry:
+            view, jpeg = database.views[index], jpegs[index]
+            if current:
+                return Entry(view, {"image": jpeg, "features": features[index]})
+            return self._entry(view, jpeg, codec.decode_image(jpeg))
+
         for each in map_in_order(entry, views):
-            self.append(each)
+            self._write(each.view, each.rows)
 
     def append(self, entry: Entry) -> None:
         """Write a view, unless the very same one is there already."""
-        view = entry.view
-        unnamed = codec.encode_view(replace(view, landmark=""))
-        holders = self._holders[hashlib.sha256(unnamed + entry.rows["image"]).digest()]
-        if guess := entry.guessed_from:
-            if guess not in self._guesses:
-                self._guesses[guess] = holders[0] if holders else self._free_id(view)
-            view = replace(view, landmark=self._guesses[guess])
-        if view.landmark in holders:
-            return
-        rows = {"view": codec.encode_view(view)} | entry.rows
-        if self.view_count == MAX_VIEWS:
-            raise InputError(f"a database holds at most {MAX_VIEWS:,} views")
-        holders.append(view.landmark)
-        for column, data in rows.items():
-            self._container.add_row(column, data)
-        self._labels.append(self._label_of.setdefault(view.landmark, len(self._label_of)))
-        self.posed_count += view.map_from_camera is not None
-        self._calibrated_count += view.camera is not None
+        if view := self.roster.admit(entry.view, entry.rows["image"], entry.guessed_from):
+            self._write(view, entry.rows)
 
-    def finish(self, landmarks: Mapping[str, Landmark], map_frame: MapFrame) -> None:
-        """Index the views, triangulate, and write the table of contents."""
-        if not self._labels:
+    def finish(
+        self, landmarks: Mapping[str, Landmark], map_frame: MapFrame, **remarks: object
+    ) -> Summary:
+        """Index the views, triangulate, and commit. `remarks` join the metadata."""
+        container, roster, base = self._container, self.roster, self._base
+        if not roster.labels:
             raise InputError("there are no photographs to build a database from")
-        _warn_of_respellings(self._label_of)
-        container, labels = self._container, np.array(self._labels, np.int32)
-        positions = Positions.of(self.views)
-        self.map_frame = on_earth(map_frame, positions)
-        self.geotagged_count = int(positions.is_geotagged.sum())
-        for name, array in {"labels": labels, **vars(positions)}.items():
+        roster.warn_of_respellings()
+        labels, positions = np.array(roster.labels, np.int32), self.positions()
+        serials = np.arange(len(labels), dtype=np.int32)
+        if base:
+            serials += max(base.serials[-1] + 1, len(base.indexed)) - len(self._kept)
+            serials[: len(self._kept)] = base.serials[self._kept]
+        else:
+            features = container.column("features", codec.decode_arrays)
+            for name, array in self._method.index(features, labels).items():
+                container.add_array(f"index/{name}", array)
+        self._triangulate(labels, positions.poses[:, :3], serials)
+        table = {"labels": labels, "serials": serials, "names": np.array(roster.names, np.uint32)}
+        for name, array in (table | vars(positions)).items():
             container.add_array(name, array)
-        features = container.column("features", codec.decode_arrays)
-        for name, array in self._method.index(features, labels).items():
-            container.add_array(f"index/{name}", array)
-        for_poses = container.column("pose_features", codec.decode_arrays)
-        for points in triangulate(self.views, labels, for_poses, self.images, self._earlier):
-            container.add_row("points", codec.encode_arrays(points))
+        frame, posed = on_earth(map_frame, positions), int(positions.is_posed.sum())
         container.finish(
             {
                 "method": self._method_name,
                 "options": asdict(self._method.options),
                 "derived_versions": self.versions(self._method_name),
-                "map_frame": asdict(self.map_frame),
+                "map_frame": asdict(frame),
                 "landmarks": [
-                    codec.encode_landmark(landmarks.get(key) or Landmark(key))
-                    for key in self._label_of
+                    codec.encode_landmark(landmarks.get(key) or Landmark(key)) for key in roster.ids
                 ],
-                "posed_views": self.posed_count,
+                "posed_views": posed,
                 "calibrated_views": self._calibrated_count,
+                "indexed_views": len(base.indexed if base else labels),
+                "surveys": self.surveys,
+                **remarks,
             }
         )
+        geotagged = int(positions.is_geotagged.sum())
+        return Summary(len(roster.ids), len(labels), posed, frame, geotagged_views=geotagged)
 
-    def _free_id(self, view: View) -> str:
-        """Two files of one name need not show one building, so a guess joins no landmark."""
-        if view.landmark not in self._label_of:
-            return view.landmark
-        numbered = (f"{view.landmark}_{number}" for number in count(2))
-        free = next(key for key in numbered if key not in self._label_of)
-        logging.getLogger(__name__).warning(
-            "%s becomes landmark %r, as there is a %r already. To join that, give --landmark",
-            *(view.name, free, view.landmark),
-        )
-        return free
+    def positions(self) -> Positions:
+        """Those of the views so far."""
+        views = self.views
+        new = Positions.of(views[view] for view in range(len(self._kept), len(views)))
+        if not self._base:
+            return new
+        pairs = zip(vars(self._base.positions).values(), vars(new).values(), strict=True)
+        return Positions(*(np.concatenate([old[self._kept], added]) for old, added in pairs))
 
-    def _derive(self, view: View, image: Image) -> dict[str, bytes]:
-        return {
-            "features": codec.encode_arrays(self._method.describe(image)),
-            "pose_features": codec.encode_arrays(pose_features(view, image)),
-        }
+    def _keep(self, base: Database, views: Array) -> None:
+        self._kept = views
+        self._container.keep(views, "index/")
+        ids, names = [landmark.id for landmark in base.landmarks], base.container.array("names")
+        for label, name in zip(base.labels[views].tolist(), names[views].tolist(), strict=True):
+            self.roster.enter(ids[label], name)
+        dropped = np.delete(np.arange(len(base.views)), views).tolist()
+        lost = sum(base.views[view].camera is not None for view in dropped)
+        self._calibrated_count = base.calibrated_views - lost
+
+    def _write(self, view: View, rows: dict[str, bytes]) -> None:
+        if len(self.roster.labels) == MAX_VIEWS:
+            raise InputError(f"a database holds at most {MAX_VIEWS:,} views")
+        for column, data in ({"view": codec.encode_view(view)} | rows).items():
+            self._container.add_row(column, data)
+        self.roster.enter(view.landmark, name_hash(view))
+        self._calibrated_count += view.camera is not None
+
+    def _triangulate(self, labels: Array, xyz: Array, serials: Array) -> None:
+        """In place, only the new views and those near a change are looked at."""
+        wanted = among = list(range(len(self._kept), len(labels)))
+        if self._base:
+            removed = np.delete(self._base.positions.poses[:, :3], self._kept, axis=0)
+            wanted = sorted({*wanted, *views_near(xyz, np.vstack([xyz[wanted], removed]))})
+            among = views_near(xyz, xyz[wanted])
+        rows = triangulate(self.views, labels, self.images, wanted, among, self._earlier)
+        for view, row in zip(wanted, rows, strict=True):
+            if "partners" in row:
+                row["partners"] = serials[row["partners"]]
+            self._container.set_row("points", view, codec.encode_arrays(row))
+
+    def _entry(self, view: View, jpeg: bytes, image: Image, guessed_from: str = "") -> Entry:
+        features = codec.encode_arrays(self._method.describe(image))
+        return Entry(view, {"image": jpeg, "features": features}, guessed_from)
 
 
 def is_current(database: Database) -> bool:
     """Whether this release derives features and points as the one that wrote the file did."""
     return database.derived_versions == DatabaseWriter.versions(database.method)
-
-
-def _warn_of_respellings(ids: Iterable[str]) -> None:
-    """One building under two ids would rival itself, and never be recognized."""
-    first_of: dict[str, str] = {}
-    for key in ids:
-        plain = " ".join(unicodedata.normalize("NFKC", key).casefold().split()).rstrip(".")
-        if (first := first_of.setdefault(plain, key)) != key:
-            logging.getLogger(__name__).warning(
-                "%r and %r are two landmarks: if they are one building, spell them alike",
-                first,
-                key,
-            )

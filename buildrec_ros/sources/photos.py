@@ -76,7 +76,22 @@ def open_photo(
         if header.geotag_fault:
             _log.warning("the EXIF position of %s is left out: %s", name, header.geotag_fault)
     load = partial(read_photo, file)
-    return Photo(name, load, landmark, camera, map_from_camera, geotag=geotag, gps=geotag)
+    return Photo(
+        name,
+        load,
+        landmark,
+        camera,
+        map_from_camera,
+        geotag=geotag,
+        gps=geotag,
+        encoded=partial(_read_bytes, file),
+    )
+
+
+def _read_bytes(path: Path) -> bytes:
+    with suppress(OSError):
+        return path.read_bytes()
+    return b""
 
 
 @contextmanager

@@ -6,15 +6,16 @@ import pytest
 from photo_support import damaged
 
 from buildrec_ros.database import container
-from buildrec_ros.database.container import Container, ContainerWriter
+from buildrec_ros.database.container import Container
+from buildrec_ros.database.container_writer import ContainerWriter, extending
 from buildrec_ros.errors import DatabaseError
 
 WHOLE = ({"method": "any"}, [[0, 1, 2], [3, 4, 5]], [b"first", b"", b"third"])
 
 
-@pytest.fixture(params=["read", "mapped"])
+@pytest.fixture(params=["read", "large"])
 def path(request, tmp_path, monkeypatch):
-    if request.param == "mapped":
+    if request.param == "large":
         monkeypatch.setattr(container, "READ_WHOLE_BYTES", 0)
     with (tmp_path / "a.db").open("w+b") as file:
         writer = ContainerWriter(file)
@@ -43,8 +44,8 @@ def test_a_file_cut_anywhere_is_refused_by_name(path):
 def test_no_alteration_changes_what_is_read(path):
     whole = path.read_bytes()
     flipped = (whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(len(whole)))
-    zeroed_trailer = whole[:-32] + bytes(24) + whole[-8:]
-    for data in [*flipped, *damaged(whole, 100), zeroed_trailer]:
+    zeroed_pointer = whole[:12] + bytes(24) + whole[36:]
+    for data in [*flipped, *damaged(whole, 100), zeroed_pointer]:
         path.write_bytes(data)
         with suppress(DatabaseError):
             assert contents(Container(path)) == WHOLE
@@ -78,7 +79,40 @@ def test_a_file_overwritten_in_place_never_gives_other_contents(path):
         assert contents(opened) == WHOLE
     else:
         with pytest.raises(DatabaseError, match="overwritten while in use"):
+            opened.check_unchanged()
+        with pytest.raises(DatabaseError, match="fails its checksum"):
             contents(opened)
+
+
+def change(base, file):
+    writer = ContainerWriter(file, base)
+    writer.keep(np.array([0, 2]), "none/")
+    writer.add_row("text", b"fourth")
+    writer.add_array("numbers", np.array([*WHOLE[1], [6, 7, 8]], np.int16))
+    return writer
+
+
+def test_a_change_appends_only_what_is_new_and_a_reader_keeps_the_old(path):
+    old, before = Container(path), path.read_bytes()
+    with extending(old) as file:
+        change(old, file).finish({})
+    new = Container(path)
+    assert contents(new) == ({}, [*WHOLE[1], [6, 7, 8]], [b"first", b"third", b"fourth"])
+    assert [block[1] for block in new.entries["numbers"]["blocks"]] == [12, 6]
+    assert path.read_bytes()[container.HEADER_BYTES :].startswith(before[container.HEADER_BYTES :])
+    old.check_unchanged()
+    assert contents(old) == WHOLE
+
+
+def test_a_change_that_is_not_committed_leaves_the_file_as_it_was(path):
+    old, before = Container(path), path.read_bytes()
+    with pytest.raises(KeyboardInterrupt), extending(old) as file:
+        writer = change(old, file)
+        file.flush()
+        assert contents(Container(path)) == WHOLE  # as a kill would leave it
+        writer.add_row("text", b"still buffered")
+        raise KeyboardInterrupt
+    assert path.read_bytes() == before
 
 
 def test_a_folder_a_pipe_and_a_missing_file_are_refused(tmp_path):

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from photo_support import picture
+from photo_support import picture, save
 
 from buildrec_ros.database import codec
 from buildrec_ros.database.database import Database
@@ -17,10 +17,10 @@ from buildrec_ros.mapping.editing import (
     add_views,
     build_database,
     remove_landmarks,
-    up_to_date,
-    upgrade_database,
 )
+from buildrec_ros.mapping.releases import up_to_date, upgrade_database
 from buildrec_ros.recognizer import Recognizer
+from buildrec_ros.sources.photos import open_photo, read_photo
 
 POSE = Transform(np.eye(3), np.zeros(3))
 
@@ -138,6 +138,38 @@ def test_another_releases_file_is_derived_again_and_changed_only_by_upgrade(path
     assert upgraded.derived_versions["points"] == 99
     assert upgraded.landmarks[0].name == "Hall"
     assert np.array_equal(list(upgraded.images), images)
+
+
+def test_an_outdated_database_is_derived_once_until_it_changes(path, monkeypatch, caplog):
+    other = build(path.with_name("other.db"), Source(photos("xyz")))
+    monkeypatch.setattr(writer, "MAPPING_VERSION", 99)
+    for _ in range(3):
+        assert len(up_to_date(Database(path)).views) == 2
+    assert caplog.text.count("derived again") == 1
+    shutil.copy(other, path)
+    assert len(up_to_date(Database(path)).views) == 3
+
+
+def test_an_outdated_database_opens_where_the_cache_cannot_be_written(path, monkeypatch):
+    monkeypatch.setattr(writer, "MAPPING_VERSION", 99)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(path))
+    assert writer.is_current(up_to_date(Database(path)))
+
+
+@pytest.mark.parametrize(("orientation", "is_kept"), [(1, True), (3, False)])
+def test_a_jpeg_keeps_its_own_bytes_without_exif_if_they_show_its_pixels(
+    tmp_path, orientation, is_kept
+):
+    file = save(tmp_path / "a.jpg", picture(size=(320, 240)), orientation)
+    database = Database(build(tmp_path / "a.db", Source([open_photo(file, landmark="a")])))
+    stored = database.container.column("image", bytes)[0]
+    assert (stored[-2000:] == file.read_bytes()[-2000:], b"Exif" in stored) == (is_kept, False)
+    assert np.abs(database.images[0].astype(int) - read_photo(file)).mean() < 3
+
+
+def test_a_photograph_that_was_encoded_otherwise_is_not_added_again(path, monkeypatch):
+    monkeypatch.setattr(codec, "JPEG_QUALITY", 70)
+    assert add_views(path, Source(photos("ab", POSE))).added == 0
 
 
 def test_a_current_database_is_opened_without_decoding_an_image(street_database, monkeypatch):

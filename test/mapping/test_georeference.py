@@ -83,7 +83,7 @@ def test_a_posed_map_is_fitted_to_geotags_that_spread_enough(length_m, is_fitted
     read[7] += 300
     rows = np.array([[*pose.translation, *pose.quaternion] for pose in poses])
     geotags = np.array([truth.geotag_of(position).row for position in read])
-    frame = on_earth(MapFrame(), Positions(rows, geotags, np.zeros(40)))
+    frame = on_earth(MapFrame(), Positions(rows, geotags, np.zeros(40), np.zeros((40, 2))))
     assert bool(frame.origin) == is_fitted
     if is_fitted:
         end = frame.viewpoint_of(truth.geotag_of((200, 5, 0), 0.0))

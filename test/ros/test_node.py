@@ -18,7 +18,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from buildrec_ros.database.container import READ_WHOLE_BYTES, TRAILER
+from buildrec_ros.database.container import READ_WHOLE_BYTES
 from buildrec_ros.mapping.editing import remove_landmarks
 from buildrec_ros.recognizer import Recognizer
 
@@ -191,17 +191,17 @@ def test_a_replaced_database_counts_only_once_it_is_loaded(robot, street, bakery
     assert robot.show(museum).landmark_id == "museum"
 
 
-def test_a_mapped_database_that_is_overwritten_stops_the_answers_not_the_node(
+def test_a_large_database_that_is_overwritten_stops_the_answers_not_the_node(
     robot, bakery, own_database
 ):
     whole = own_database.read_bytes()
-    with own_database.open("r+b") as file:  # a hole makes it large enough to be mapped
-        file.seek(READ_WHOLE_BYTES)
-        file.write(whole[-TRAILER.size :])
+    with own_database.open("r+b") as file:  # a hole makes it too large to be read whole
+        file.truncate(READ_WHOLE_BYTES + 1)
     assert robot.call(LoadDatabase, "load_database").success
-    own_database.write_bytes(whole)
+    own_database.write_bytes(b"")
     result = robot.show(bakery)
     assert result.status == "unknown" and "overwritten" in result.reason
+    own_database.write_bytes(whole)
     assert robot.call(LoadDatabase, "load_database").success
     assert robot.show(bakery).landmark_id == "bakery"
 
