@@ -1,5 +1,6 @@
 """From one frame to one answer."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from buildrec_ros.features.image import check_image
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.localization.pose import PoseEstimator
 from buildrec_ros.localization.query import Query
-from buildrec_ros.localization.result import Candidate, Location, Recognition, Status
+from buildrec_ros.localization.result import Candidate, Location, Place, Recognition, Status
 from buildrec_ros.localization.settings import Settings
 from buildrec_ros.recognition.method import Hypothesis, Model, Ranking
 from buildrec_ros.recognition.methods import create_method
@@ -41,8 +42,13 @@ class Localizer:
         np.empty(SCRATCH_BYTES, np.uint8)
 
     @serial_algebra
-    def recognize(self, image: Image, camera: Camera | None = None) -> Recognition:
-        """Name the landmark in BGR or grey pixels and, given their calibration, find the pose."""
+    def recognize(
+        self, image: Image, camera: Camera | None = None, expected: Sequence[int] = ()
+    ) -> Recognition:
+        """Name the landmark in BGR or grey pixels and, given their calibration, find the pose.
+
+        The best of the `expected` views are examined, whatever the search finds.
+        """
         watch = Stopwatch()
         try:
             check_image(image)
@@ -61,7 +67,7 @@ class Localizer:
                 pose_reason=where.reason,
                 stage_ms={**ranking.stage_ms, "pose": pose_watch.total_ms},
             )
-        return replace(result, time_ms=watch.total_ms)
+        return replace(self._placed(result), time_ms=watch.total_ms)
 
     def recognize_photo(self, photo: Photo) -> Recognition:
         """Load and recognize a source's photograph. One that cannot be read is a `bad_image`."""
@@ -106,6 +112,26 @@ class Localizer:
             shortlist=tuple(self.database.landmarks[label].id for label in ranking.shortlist),
             stage_ms=ranking.stage_ms,
         )
+
+    def _placed(self, result: Recognition) -> Recognition:
+        places = []
+        for each in result.candidates:
+            *position, yaw, error_m = self.database.viewpoints[each.view].tolist()
+            if not np.isnan(position[0]):
+                log_odds = float(
+                    np.log((each.posterior + 1e-6) / (result.unknown_probability + 1e-6))
+                )
+                places.append(
+                    Place(
+                        np.array(position),
+                        yaw,
+                        float(np.hypot(error_m, 8)),
+                        each.posterior,
+                        log_odds,
+                        each.view,
+                    )
+                )
+        return replace(result, places=tuple(places))
 
     def _candidate(self, hypothesis: Hypothesis) -> Candidate:
         return Candidate(

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
+import numpy as np
+
 from buildrec_ros.arrays import Array
 from buildrec_ros.database.facts import Landmark
 from buildrec_ros.geometry.transform import Transform
@@ -36,10 +38,12 @@ class Pose:
     """The camera's optical frame in the map.
 
     `covariance` is 6 x 6 as in ROS: position, then rotation about the map's fixed axes.
+    `map_covariance` is the part of it that is the map's own, and that all poses share.
     """
 
     map_from_camera: Transform
     covariance: Array
+    map_covariance: Array = field(default_factory=lambda: np.zeros((6, 6)))
 
 
 @dataclass(frozen=True)
