@@ -15,6 +15,7 @@ from buildrec_ros.localization.result import Recognition
 
 FAILURES = (
     Outcome.WRONG_LANDMARK,
+    Outcome.WRONG_PLACE,
     Outcome.WRONG_POSE,
     Outcome.MISRANKED,
     Outcome.MISSED,

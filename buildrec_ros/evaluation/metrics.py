@@ -58,6 +58,19 @@ class PoseMetrics:
 
 
 @dataclass(frozen=True)
+class PlaceMetrics:
+    """`first` and `placed` are shares of the `mapped` frames. `wrong` counts among all."""
+
+    mapped: int
+    unmapped: int
+    first: float | None
+    placed: float | None
+    published: int
+    wrong: int
+    error_m: Spread | None
+
+
+@dataclass(frozen=True)
 class Recovery:
     """How soon a right answer came in each encounter with a landmark. `wrong` counts frames."""
 
@@ -95,6 +108,7 @@ class Metrics:
     threshold_curve: tuple[OperatingPoint, ...]
     calibration_error: float | None
     reliability: tuple[ReliabilityBin, ...]
+    place: PlaceMetrics | None
     pose: PoseMetrics | None
     recovery: dict[str, Recovery]
     latency_ms: dict[str, Spread]
@@ -123,13 +137,16 @@ def measure(trials: Sequence[Trial], threshold: float) -> Metrics:
         shortlist_hit_rate=_mean(trial.shortlisted for trial in known),
         shortlist_length=_mean(trial.shortlist_length for trial in readable),
         threshold=threshold,
-        precision=_mean(trial.rank == 1 for trial in judged if trial.accepted),
+        precision=_mean(
+            trial.rank == 1 for trial in judged if trial.accepted and not trial.in_doubt
+        ),
         recall=_mean(trial.accepted and trial.rank == 1 for trial in known),
         wrong_acceptances=wrong if judged else None,
         wrong_acceptances_per_hour=_ratio(3600 * wrong, seconds),
         threshold_curve=curve,
         calibration_error=calibration_error(posteriors, right) if len(posteriors) else None,
         reliability=reliability(posteriors, right),
+        place=_place_metrics(trials),
         pose=_pose_metrics(trials),
         recovery=_recovery(trials),
         latency_ms=_latency(readable),
@@ -170,9 +187,25 @@ def calibration_error(posteriors: Array, right: Array) -> float:
 
 def _best_candidates(trials: Sequence[Trial]) -> tuple[Array, Array]:
     """For each judged frame that has a candidate: the best one's posterior, and if it is right."""
-    answered = [trial for trial in trials if trial.truth is not None and trial.best]
+    answered = [t for t in trials if t.truth is not None and t.best and not t.in_doubt]
     posteriors = np.array([trial.posterior for trial in answered])
     return posteriors, np.array([trial.rank == 1 for trial in answered], bool)
+
+
+def _place_metrics(trials: Sequence[Trial]) -> PlaceMetrics | None:
+    if not (places := [trial.place for trial in trials if trial.place]):
+        return None
+    mapped = [place for place in places if place.mapped]
+    errors = [place.error_m for place in places if place.error_m is not None]
+    return PlaceMetrics(
+        len(mapped),
+        len(places) - len(mapped),
+        first=_mean(place.first for place in mapped),
+        placed=_mean(place.right for place in mapped),
+        published=len(errors),
+        wrong=sum(place.wrong for place in places),
+        error_m=_spread(errors),
+    )
 
 
 def _pose_metrics(trials: Sequence[Trial]) -> PoseMetrics | None:

@@ -21,10 +21,12 @@ OUTCOMES = {  # in the order of drawing, so that the worst lies on top
     Outcome.UNJUDGED: ("No ground truth", BLUE),
     Outcome.REJECTED: ("Rightly rejected", GREY),
     Outcome.RIGHT: ("Recognized", GREEN),
+    Outcome.NEARBY: ("Accepted, too near to judge", "#0d9488"),
     Outcome.UNREADABLE: ("Unreadable", "#1e293b"),
     Outcome.MISSED: ("Not accepted", "#eab308"),
     Outcome.MISRANKED: ("Not accepted, another ranked first", AMBER),
     Outcome.WRONG_POSE: ("Wrong pose", "#a21caf"),
+    Outcome.WRONG_PLACE: ("Wrong place", "#9f1239"),
     Outcome.WRONG_LANDMARK: ("Wrongly accepted", RED),
 }
 SMALL_IN, WIDE_IN, STRIP_IN = (3.8, 2.8), (11.8, 3.4), (11.8, 2.0)
@@ -118,17 +120,19 @@ def timeline(axes: Axes, trials: Sequence[Trial], threshold: float) -> None:
 
 
 def trajectory(axes: Axes, trials: Sequence[Trial], database: Database) -> None:
-    """Each frame where it was taken, or else where it was placed. A line leads to a wrong pose."""
-    places = [(trial.outcome, trial.true_position or trial.position) for trial in trials]
-    _scatter(axes, [(outcome, place[:2]) for outcome, place in places if place])
-    placed = [(t, t.position[:2]) for t in trials if t.position and t.true_position]
+    """Each frame where it was taken, or else placed. A line leads to a wrong pose or place."""
+    x, y = database.viewpoints[:, :2].T
+    axes.scatter(x, y, s=3, c="#cbd5e1", linewidths=0, label="View", rasterized=True)
+    rows = [(trial, *_from_above(trial)) for trial in trials]
+    _scatter(axes, [(t.outcome, xy) for t, truth, estimate in rows if (xy := truth or estimate)])
+    placed = [(trial, truth, estimate) for trial, truth, estimate in rows if truth and estimate]
     if placed:
-        x, y = np.transpose([position for _, position in placed])
+        x, y = np.transpose([estimate for *_, estimate in placed])
         axes.scatter(x, y, s=8, c="k", marker="+", lw=0.5, label="Estimate", rasterized=True)
     slips = [
-        (trial.true_position[:2], position)
-        for trial, position in placed
-        if trial.true_position and trial.pose_error and trial.pose_error.wrong
+        (truth, estimate)
+        for t, truth, estimate in placed
+        if (t.pose_error and t.pose_error.wrong) or (t.place and t.place.wrong)
     ]
     axes.add_collection(LineCollection(slips, colors=RED, linewidths=0.6, rasterized=True))
     located = [(each.id, each.location[:2]) for each in database.landmarks if each.location]
@@ -141,6 +145,14 @@ def trajectory(axes: Axes, trials: Sequence[Trial], database: Database) -> None:
     axes.set(xlabel=f"x{unit}", ylabel=f"y{unit}", ymargin=0.15)
     axes.set_aspect("equal", "datalim")
     _legend_above(axes)
+
+
+def _from_above(trial: Trial) -> tuple[Sequence[float] | None, Sequence[float] | None]:
+    """The true and the estimated position: the pose's, or else the place's."""
+    place = trial.place
+    truth = trial.true_position or (place.true_xy if place else None)
+    estimate = trial.position or (place.xy if place else None)
+    return truth and truth[:2], estimate and estimate[:2]
 
 
 def _scatter(axes: Axes, points: Sequence[tuple[Outcome, Sequence[float]]]) -> None:

@@ -44,7 +44,7 @@ def render_report(evaluation: Evaluation, gallery: Gallery, database: Database, 
 
 def _wide_plots(evaluation: Evaluation, database: Database) -> Iterator[tuple[str, bytes]]:
     trials, threshold = evaluation.trials, evaluation.metrics.threshold
-    if any(trial.position or trial.true_position for trial in trials):
+    if any(trial.position or trial.true_position or trial.place for trial in trials):
         image = plots.svg(lambda axes: plots.trajectory(axes, trials, database), plots.WIDE_IN)
         yield "Trajectory, from above", image
     image = plots.svg(lambda axes: plots.timeline(axes, trials, threshold), plots.STRIP_IN)

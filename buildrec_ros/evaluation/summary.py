@@ -6,10 +6,12 @@ from buildrec_ros.evaluation.metrics import (
     PRECISE_DEG,
     PRECISE_M,
     Metrics,
+    PlaceMetrics,
     PoseMetrics,
     Recovery,
     Spread,
 )
+from buildrec_ros.evaluation.places import WRONG_M
 from buildrec_ros.evaluation.run import Evaluation
 from buildrec_ros.evaluation.trials import Outcome, Tolerance
 from buildrec_ros.wording import counted, percent
@@ -25,11 +27,14 @@ def verdict(metrics: Metrics) -> str:
         recognized = counted(metrics.statuses["recognized"], "frame")
         return f"{recognized} of {metrics.frames:,} recognized, with no ground truth to judge by."
     faults = [counted(metrics.wrong_acceptances, "wrong acceptance")]
+    if metrics.place and metrics.place.published:
+        faults.append(counted(metrics.place.wrong, "wrong place"))
     if metrics.pose and metrics.pose.published:
         faults.append(counted(metrics.pose.wrong, "wrong pose"))
     judged = counted(metrics.known + metrics.unknown, "frame")
     recall = f", at a recall of {percent(metrics.recall)}" if metrics.known else ""
-    return f"{' and '.join(faults)} in {judged}{recall}."
+    listed = " and ".join(filter(None, [", ".join(faults[:-1]), faults[-1]]))
+    return f"{listed} in {judged}{recall}."
 
 
 def sections(evaluation: Evaluation) -> dict[str, Rows]:
@@ -39,6 +44,7 @@ def sections(evaluation: Evaluation) -> dict[str, Rows]:
         "Frames": _frames(metrics),
         "Ranking": _ranking(metrics),
         f"Accepting from a posterior of {metrics.threshold:g}": _acceptance(metrics),
+        "Place": _place(metrics.place, evaluation.tolerance) if metrics.place else [],
         "Pose": _pose(metrics.pose, evaluation.tolerance) if metrics.pose else [],
         **{
             f"Time to recover, {RECOVERY_BY[name]}": _recovery(recovery)
@@ -78,9 +84,23 @@ def _acceptance(metrics: Metrics) -> list[tuple[str, object]]:
         ("ambiguous", metrics.statuses["ambiguous"]),
         ("precision", _share(metrics.precision)),
         ("recall", _share(metrics.recall)),
+        (
+            f"too near to judge, within {WRONG_M:g} m",
+            metrics.outcomes[Outcome.NEARBY.value] or None,
+        ),
         ("wrong acceptances", metrics.wrong_acceptances),
         ("wrong acceptances per hour", _number(metrics.wrong_acceptances_per_hour, ".1f")),
         ("expected calibration error", _number(metrics.calibration_error, ".3f")),
+    ]
+
+
+def _place(place: PlaceMetrics, tolerance: Tolerance) -> list[tuple[str, object]]:
+    return [
+        ("mapped", f"{place.mapped} of {place.mapped + place.unmapped}"),
+        ("right view first", _share(place.first)),
+        (f"placed within {tolerance.radius_m:g} m", _share(place.placed)),
+        (f"over {max(WRONG_M, tolerance.radius_m):g} m off", f"{place.wrong} of {place.published}"),
+        ("error", _spread(place.error_m, "m", ".1f")),
     ]
 
 

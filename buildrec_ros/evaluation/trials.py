@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from buildrec_ros.arrays import Array
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
+from buildrec_ros.evaluation.places import WRONG_M, PlaceTrial, Viewpoints, truth_of
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.result import Pose, Recognition, Status
 
@@ -43,10 +43,12 @@ class Outcome(str, Enum):
     """What became of a frame, worst first."""
 
     WRONG_LANDMARK = "wrong_landmark"
+    WRONG_PLACE = "wrong_place"
     WRONG_POSE = "wrong_pose"
     MISRANKED = "misranked"
     MISSED = "missed"
     UNREADABLE = "unreadable"
+    NEARBY = "nearby"
     UNJUDGED = "unjudged"
     REJECTED = "rejected"
     RIGHT = "right"
@@ -71,6 +73,7 @@ class Trial:
     the database. It is None without ground truth. `rank` counts from 1 to the first right
     candidate. `belief_right` says whether the belief over time named a right landmark, and
     `seed_right` whether a right pose would have seeded a localizer; None if there was none.
+    `in_doubt`: the best candidate is too near to call wrong by a geotag, and too far to call right.
     """
 
     name: str
@@ -89,6 +92,8 @@ class Trial:
     seed_right: bool | None = None
     time_ms: float = 0.0
     stage_ms: Mapping[str, float] = field(default_factory=dict)
+    place: PlaceTrial | None = None
+    in_doubt: bool = False
 
     @property
     def accepted(self) -> bool:
@@ -97,7 +102,7 @@ class Trial:
     @property
     def answer_right(self) -> bool | None:
         """Whether the frame alone was named rightly; None if it was not accepted."""
-        return self.rank == 1 if self.accepted else None
+        return self.rank == 1 if self.accepted and not self.in_doubt else None
 
     @property
     def outcome(self) -> Outcome:
@@ -105,8 +110,12 @@ class Trial:
             return Outcome.UNREADABLE
         if self.truth is None:
             return Outcome.UNJUDGED
-        if self.accepted and self.rank != 1:
+        if self.accepted and self.rank != 1 and not self.in_doubt:
             return Outcome.WRONG_LANDMARK
+        if self.place and self.place.wrong:
+            return Outcome.WRONG_PLACE
+        if self.accepted and self.in_doubt:
+            return Outcome.NEARBY
         if self.pose_error and self.pose_error.wrong:
             return Outcome.WRONG_POSE
         if not self.truth:
@@ -117,28 +126,37 @@ class Trial:
 
 
 class Judge:
-    """Compares answers with labels and, if `use_poses`, with true poses."""
+    """Compares answers with labels, geotags and, if `use_poses`, true poses."""
 
     def __init__(self, database: Database, tolerance: Tolerance, use_poses: bool = True) -> None:
-        self._ids = {landmark.id for landmark in database.landmarks}
-        self._tolerance = tolerance
-        self._places = _Places(database) if use_poses and database.posed_views else None
+        self._database, self._ids = database, set(database.landmarks_by_id())
+        self._tolerance, self._use_poses = tolerance, use_poses and database.posed_views
+        self._viewpoints = Viewpoints(database, tolerance.radius_m)
 
     def __call__(self, photo: Photo, answer: Recognition) -> Trial:
-        true_pose = photo.map_from_camera if self._places else None
-        pose = answer.pose
+        true_pose = photo.map_from_camera if self._use_poses else None
+        pose, frame = answer.pose, self._database.map_frame
         error = pose_error(pose, true_pose, self._tolerance) if pose and true_pose else None
         ranked = [candidate.landmark.id for candidate in answer.candidates]
+        where = None
+        if true_pose:
+            where = truth_of(true_pose)
+        elif photo.geotag and frame.origin:
+            where = frame.viewpoint_of(photo.geotag)[[0, 1, 3]]
         truth: tuple[str, ...] | None = None
+        in_doubt = False
         if photo.landmark is not None:
             truth = (photo.landmark,) if photo.landmark in self._ids else ()
-        elif self._places and true_pose:
-            near = self._places.near(true_pose, self._tolerance.radius_m)
-            # A pose at about the right place, however exact, came from a landmark in view.
-            about_m = self._tolerance.radius_m
-            if error and error.position_m <= about_m and error.rotation_deg <= NEAR_VIEW_DEG:
+        elif where is not None:
+            near, radius_m = self._landmarks_near(where), self._tolerance.radius_m
+            view_m = self._viewpoints.best_view_m(where, answer)
+            if error:  # a pose at about the right place, however exact, came from one in view
+                if error.position_m <= radius_m and error.rotation_deg <= NEAR_VIEW_DEG:
+                    near.add(ranked[0])
+            elif not true_pose and view_m <= radius_m and answer.landmark:
                 near.add(ranked[0])
-            truth = tuple(sorted(near))
+            in_doubt = not true_pose and view_m <= WRONG_M and ranked[0] not in near
+            truth = None if np.isnan(view_m) and not true_pose else tuple(sorted(near))
         right = set(truth or ())
         return Trial(
             photo.name,
@@ -155,7 +173,13 @@ class Judge:
             pose_error=error,
             time_ms=answer.time_ms,
             stage_ms=answer.stage_ms,
+            place=None if where is None else self._viewpoints.judge(where, answer),
+            in_doubt=in_doubt,
         )
+
+    def _landmarks_near(self, where: Array) -> set[str]:
+        labels = self._database.labels[self._viewpoints.near(where, NEAR_VIEW_DEG)]
+        return {self._database.landmarks[label].id for label in set(labels)}
 
 
 def pose_error(pose: Pose, truth: Transform, tolerance: Tolerance) -> PoseError:
@@ -170,19 +194,3 @@ def pose_error(pose: Pose, truth: Transform, tolerance: Tolerance) -> PoseError:
         sigma_m=float(np.sqrt(variances[-1])),
         wrong=metres > tolerance.position_m or degrees > tolerance.rotation_deg,
     )
-
-
-class _Places:
-    """Where the database's views were taken, and which way they look."""
-
-    def __init__(self, database: Database) -> None:
-        posed = [(v.landmark, v.map_from_camera) for v in database.views if v.map_from_camera]
-        self._landmarks = [landmark for landmark, _ in posed]
-        self._tree = KDTree([pose.translation for _, pose in posed])
-        self._forward: Array = np.array([pose.rotation[:, 2] for _, pose in posed])
-
-    def near(self, pose: Transform, radius_m: float) -> set[str]:
-        """The landmarks with a view from about here in about this direction."""
-        views = np.array(self._tree.query_ball_point(pose.translation, radius_m), int)
-        aligned = self._forward[views] @ pose.rotation[:, 2] >= np.cos(np.radians(NEAR_VIEW_DEG))
-        return {self._landmarks[view] for view in views[aligned]}
