@@ -8,6 +8,7 @@ from typing import Any, Literal
 from buildrec_ros.errors import InputError
 from buildrec_ros.sources.bag.files import is_bag
 from buildrec_ros.sources.bag.options import NO_POSES, TF_POSES, BagOptions
+from buildrec_ros.sources.video.file import is_video
 
 
 def add_bag_arguments(parser: ArgumentParser, use: Literal["frames", "queries", "mapping"]) -> None:
@@ -60,8 +61,12 @@ def add_bag_arguments(parser: ArgumentParser, use: Literal["frames", "queries", 
 
 def bag_options(args: Namespace) -> BagOptions:
     source = vars(args).get("source") or vars(args).get("queries")
-    if vars(args).get("landmarks") and source and not is_bag(Path(source)):
-        raise InputError(f"--landmarks and --labels are for a bag, and {source} is none")
+    if (
+        vars(args).get("landmarks")
+        and source
+        and not (is_bag(Path(source)) or is_video(Path(source)))
+    ):
+        raise InputError(f"--landmarks and --labels are for a bag or video, not {source}")
     given: dict[str, Any] = {each.name: vars(args).get(each.name) for each in fields(BagOptions)}
     given["camera_mounting"] = tuple(args.camera_mounting or ())
     return BagOptions(**{name: value for name, value in given.items() if value is not None})

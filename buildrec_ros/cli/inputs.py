@@ -25,7 +25,7 @@ def add_reference_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "source",
         type=Path,
-        help="a folder of <landmark>/ folders, a photograph, CSV manifest, COLMAP model or bag",
+        help="a folder of <landmark>/ folders, a photograph, manifest, COLMAP model, video or bag",
     )
     parser.add_argument("--landmark", default="", metavar="ID", help="label every photograph so")
     add_rotate_argument(parser)
@@ -41,7 +41,7 @@ def add_reference_arguments(parser: ArgumentParser) -> None:
 def add_frame_arguments(parser: ArgumentParser) -> None:
     """INPUT... and its options, for `frames`."""
     parser.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="images, folders, CSV manifests or bags"
+        "inputs", nargs="+", metavar="INPUT", help="images, folders, CSV manifests, videos or bags"
     )
     _add_calibration(parser)
     add_bag_arguments(parser, "frames")
@@ -50,7 +50,8 @@ def add_frame_arguments(parser: ArgumentParser) -> None:
 def add_query_arguments(parser: ArgumentParser) -> None:
     """QUERIES and its options, for `queries`."""
     parser.add_argument(
-        "queries", help="a CSV manifest, a folder of <landmark>/ folders, ZuBuD's queries or a bag"
+        "queries",
+        help="a CSV manifest, a folder of <landmark>/ folders, ZuBuD's queries, a video or a bag",
     )
     _add_calibration(parser)
     add_bag_arguments(parser, "queries")

@@ -15,12 +15,12 @@ from buildrec_ros.errors import BuildrecError
 # Each command is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
 COMMANDS = {
     "demo": "run the node on a rendered street",
-    "build": "make a database from a folder, manifest, COLMAP model or bag",
+    "build": "make a database from a folder, manifest, COLMAP model, video or bag",
     "add": "add photographs or a second drive to a database",
     "remove": "remove landmarks from a database",
     "upgrade": "derive a database's features again for this release",
     "info": "describe a database and point out its weak landmarks",
-    "recognize": "name the landmark in images, a folder, a manifest or a bag",
+    "recognize": "name the landmark in images, a folder, a manifest, a video or a bag",
     "classify": "tell whether images show a building",
     "evaluate": "measure a database against queries with ground truth",
     "replay": "publish a bag with simulated time",

@@ -1,6 +1,6 @@
 """A mapping drive as the model views of a database.
 
-The bag is streamed twice: once to choose, place and name the key frames, and once for their
+It is streamed twice: once to choose, place and name the key frames, and once for their
 pixels. A drive that is added to a database is streamed a third time, to localise it.
 """
 
@@ -8,6 +8,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 
 from tqdm import tqdm
 
@@ -24,7 +25,9 @@ from buildrec_ros.mapping.releases import up_to_date
 from buildrec_ros.mapping.stretches import name_among, naming_frame, rough_pose
 from buildrec_ros.sources.bag.drive import DEFAULT_OPTIONS, Drive
 from buildrec_ros.sources.bag.options import NO_POSES, BagOptions
+from buildrec_ros.sources.video.file import Video, is_video
 
+Recording = Drive | Video
 _log = logging.getLogger(__name__)
 
 
@@ -41,7 +44,11 @@ def open_mapping_drive(
     `landmark` is the id that the caller will give them all. The frames are turned upright by
     `rotate_deg`, or else by the mounting.
     """
-    drive = Drive(path, options, camera, posed=True)
+    drive: Recording = (
+        Video(Path(path), camera, options.landmarks)
+        if is_video(Path(path))
+        else Drive(path, options, camera, posed=True)
+    )
     try:
         turn = Turn(rotate_deg) if rotate_deg else Turn.upright(drive.mounting)
         if database and not (landmark or drive.labels):
@@ -60,20 +67,19 @@ def open_mapping_drive(
     return drive.source(photos, len(keys), landmarks=landmarks, map_frame=map_frame)
 
 
-def _check_nameable(drive: Drive, database: Database) -> None:
+def _check_nameable(drive: Recording, database: Database) -> None:
     by_gps = drive.fixes and database.map_frame.origin
     if not (by_gps or (drive.poses and database.posed_views)):
-        lacking = database.path if drive.poses else drive.bag.path
+        lacking = database.path if drive.poses else drive.title
         raise InputError(
             f"{lacking} has no poses, so nothing tells which landmarks of the database the drive "
             "passes: name them with --landmarks, or all alike with --landmark"
         )
 
 
-def _warn_of_gaps(drive: Drive, options: BagOptions, database: Database | None) -> None:
-    path = drive.bag.path
+def _warn_of_gaps(drive: Recording, options: BagOptions, database: Database | None) -> None:
     if not drive.poses and options.pose_topic != NO_POSES:
-        _log.warning("bag %s has no poses of its camera, so its views give no metric pose", path)
+        _log.warning("%s has no poses of its camera, so its views give no metric pose", drive.title)
     if not (database or drive.map_frame.repeatable):
         _log.warning(
             "the poses are odometry, so the database is in this drive's frame '%s', with its drift",
@@ -81,11 +87,11 @@ def _warn_of_gaps(drive: Drive, options: BagOptions, database: Database | None) 
         )
     if drive.poses and not drive.camera:
         _log.warning(
-            "bag %s has no calibration, so its views give no pose: see --calibration", path
+            "%s has no calibration, so its views give no pose: see --calibration", drive.title
         )
 
 
-def _choose(drive: Drive, spacing_m: float, database: Database | None) -> list[KeyFrame]:
+def _choose(drive: Recording, spacing_m: float, database: Database | None) -> list[KeyFrame]:
     """Without poses, the key frames' are the rough ones of their geotags, if they have any."""
     # Positions are in the database's frame, so they can name frames only once those are placed.
     by_time = drive.labels if drive.labels and drive.labels.by_time else None
@@ -103,14 +109,14 @@ def _choose(drive: Drive, spacing_m: float, database: Database | None) -> list[K
     selection = select_key_frames(candidates(), spacing_m)
     reason = next(iter(selection.unreadable.values()), "they are all blank")
     if not selection.keys:
-        raise InputError(f"no frame of bag {drive.bag.path} can be used: {reason}")
+        raise InputError(f"no frame of {drive.title} can be used: {reason}")
     if selection.unreadable:
         _log.warning("passed over %d unreadable frames: %s", len(selection.unreadable), reason)
     return selection.keys
 
 
 def _localise(
-    drive: Drive, keys: Sequence[KeyFrame], database: Database, turn: Turn
+    drive: Recording, keys: Sequence[KeyFrame], database: Database, turn: Turn
 ) -> dict[int, Transform]:
     recognizer = Localizer(up_to_date(database))
     photos = tqdm(_photos(drive, keys), "localising the drive", len(keys), False, disable=None)
@@ -119,7 +125,7 @@ def _localise(
 
 
 def _name(
-    drive: Drive, keys: list[KeyFrame], stretch_m: float, database: Database | None
+    drive: Recording, keys: list[KeyFrame], stretch_m: float, database: Database | None
 ) -> list[KeyFrame]:
     labels = drive.labels
     if labels is None:
@@ -130,13 +136,13 @@ def _name(
         if (landmark := labels.at(key.stamp_ns, key.map_from_camera, drive.camera))
     ]
     if not named:
-        raise InputError(f"no frame of bag {drive.bag.path} shows a landmark of {labels.path}")
+        raise InputError(f"no frame of {drive.title} shows a landmark of {labels.path}")
     if unseen := sorted(labels.landmarks.keys() - {key.landmark for key in named}):
         _log.warning("no key frame shows these landmarks of %s: %s", labels.path, ", ".join(unseen))
     return named
 
 
-def _photos(drive: Drive, keys: Sequence[KeyFrame]) -> Iterator[Photo]:
+def _photos(drive: Recording, keys: Sequence[KeyFrame]) -> Iterator[Photo]:
     chosen = {key.index: key for key in keys}
     for index, frame in enumerate(drive.frames(posed=False)):
         if key := chosen.get(index):

@@ -22,12 +22,13 @@ from buildrec_ros.sources.folders import (
 from buildrec_ros.sources.manifests import read_manifest
 from buildrec_ros.sources.opening import AnyPath, SourceOptions, existing, in_frame
 from buildrec_ros.sources.photos import open_photo
+from buildrec_ros.sources.video.file import is_video
 
 
 def open_references(
     path: AnyPath, options: SourceOptions | None = None, database: Database | None = None
 ) -> Source:
-    """Model views from a folder, photograph, manifest, COLMAP model or bag.
+    """Model views from a folder, photograph, manifest, COLMAP model, video or bag.
 
     `database` is the one that they will be added to.
     """
@@ -38,7 +39,7 @@ def open_references(
     if model:
         origin = database.map_frame.origin if database else None
         source = colmap.read_colmap(model, options.images, options.positions, origin)
-    elif is_bag(path):
+    elif is_bag(path) or is_video(path):
         from buildrec_ros.mapping.drive import open_mapping_drive
 
         drive = open_mapping_drive(

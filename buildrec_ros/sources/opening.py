@@ -16,6 +16,7 @@ from buildrec_ros.sources.bag.options import BagOptions
 from buildrec_ros.sources.folders import clean_name, find_photos, is_photo, read_folder
 from buildrec_ros.sources.manifests import read_manifest
 from buildrec_ros.sources.photos import open_photo
+from buildrec_ros.sources.video.file import is_video, open_video
 
 AnyPath = str | PathLike[str]
 
@@ -40,7 +41,7 @@ class SourceOptions:
 
 
 def open_queries(path: AnyPath, options: SourceOptions | None = None, truth: bool = True) -> Source:
-    """Frames to recognize, from a photograph, folder, manifest or bag.
+    """Frames to recognize, from a photograph, folder, manifest, video or bag.
 
     With `truth`, a bag's labels and true poses are read too; the other kinds always give theirs.
     """
@@ -48,6 +49,8 @@ def open_queries(path: AnyPath, options: SourceOptions | None = None, truth: boo
     if is_photo(Path(path)) and not Path(path).is_dir():
         return Source([open_photo(Path(path), clean_name(str(path)), None, options.camera)], 1)
     path = existing(path)
+    if is_video(path):
+        return open_video(path, options.camera, options.bag.landmarks if truth else None)
     if is_bag(path):
         from buildrec_ros.sources.bag import drive
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any, NoReturn
 
-from buildrec_ros.arrays import Image
 from buildrec_ros.database.facts import MapFrame, Photo, Source
 from buildrec_ros.errors import ImageError, InputError
 from buildrec_ros.geometry.camera import Camera
@@ -26,6 +25,7 @@ from buildrec_ros.sources.bag.topics import find_images, find_info, of_other_rob
 from buildrec_ros.sources.bag.waiting import WaitingFrames
 from buildrec_ros.sources.frames import decode_frame, stamp_ns
 from buildrec_ros.sources.tf import frame_name
+from buildrec_ros.sources.video.packets import PacketDecoder, Picture, video_codec
 from buildrec_ros.wording import seconds
 
 DEFAULT_OPTIONS = BagOptions()
@@ -42,6 +42,7 @@ class Drive:
         with ExitStack() as stack:
             self.bag = bag = stack.enter_context(Bag(path))
             self._name = bag.path.resolve().name
+            self.title = f"bag {bag.path}"
             self._images = find_images(bag, options.image_topic)
             self._rectified = options.rectified or "_rect" in self._images
             if self._rectified and camera and any(camera.distortion):
@@ -57,7 +58,9 @@ class Drive:
                     del bag.topics[topic]
             self.count = bag.topics[self._images].count
             self.camera = self._calibration(bag.first(self._infos)) if self._infos else camera
-            header = bag.first(self._images).header
+            first = bag.first(self._images)
+            header, self._codec = first.header, video_codec(first)
+            self._frame_id: str = header.frame_id
             self._camera_frame = frame_name(header.frame_id) or "camera"
             self._base, mounting = self._fixed_mounting()
             self.mounting = options.mounting or mounting
@@ -82,10 +85,12 @@ class Drive:
         topics = [self._images, self._infos or "", *(t for each in tracks for t in each.topics)]
         odometry_at = partial(wheels.base_at, base=self._base) if wheels else None
         waiting = WaitingFrames(track.at if track else None, odometry_at)
+        decoder = PacketDecoder(self._codec) if self._codec else None
         for record in self.bag.records(topics):
             if record.topic == self._images:
                 yield from waiting.release(record.time_ns)
-                waiting.append(self._frame(record, camera), record)
+                for picture in self._pictures(record, decoder):
+                    waiting.append(self._frame(picture, camera), record)
             elif record.topic == self._infos:
                 with suppress(InputError):
                     info = self.bag.decode(record)
@@ -97,6 +102,10 @@ class Drive:
                         each.add(record)
                 if waiting.is_overdue(record.time_ns):
                     yield from waiting.release(record.time_ns)
+        for picture in decoder.flush() if decoder else ():
+            waiting.append(self._frame(picture, camera), record)
+        if decoder and not decoder.started:
+            raise InputError(f"the video on {self._images} in {self.title} has no key frame")
         yield from waiting.release(None)
         if waiting.unposed and not waiting.posed:
             raise InputError(f"no frame of bag {self.bag.path} has a pose: {waiting.fault}")
@@ -130,14 +139,18 @@ class Drive:
         base = base_frame_of(chain, self._options)
         return base, tree.lookup(base, self._camera_frame) if base in chain else None
 
-    def _frame(self, record: Record, camera: Camera | None) -> Photo:
-        load: Callable[[], Image]
+    def _pictures(self, record: Record, decoder: PacketDecoder | None) -> list[Picture]:
         try:
             message = self.bag.decode(record)
-            load, frame_id = partial(decode_frame, message), message.header.frame_id
-            stamp = max(stamp_ns(message.header.stamp), 0) or record.time_ns
         except InputError as error:
-            load, frame_id, stamp = partial(_refuse, str(error)), "", record.time_ns
+            return [(record.time_ns, partial(_refuse, str(error)))]
+        stamp = max(stamp_ns(message.header.stamp), 0) or record.time_ns
+        if decoder:
+            return decoder.decode(message, stamp)
+        return [(stamp, partial(decode_frame, message))]
+
+    def _frame(self, picture: Picture, camera: Camera | None) -> Photo:
+        stamp, load = picture
         return Photo(
             f"{self._name}@{seconds(stamp)}",
             load,
@@ -145,7 +158,7 @@ class Drive:
             stamp_ns=stamp,
             sequence=self._name,
             gps=self.fixes.reading(stamp),
-            frame_id=frame_id,
+            frame_id=self._frame_id,
             base_from_camera=self.mounting,
         )
 

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from rosbags import rosbag1
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.sources.bag.files import METADATA
 from buildrec_ros.sources.bag.storage import describe, open_storage
+from buildrec_ros.sources.video.packets import VIDEO_TYPES, as_compressed_image
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 _OLD_TYPES = {"tf/msg/tfMessage": TF_MESSAGE}
@@ -44,7 +45,10 @@ class Record:
 @cache
 def standard_types() -> Typestore:
     """The common messages, whose layout is the same in every release of ROS 2."""
-    return get_typestore(Stores.ROS2_JAZZY)
+    store = get_typestore(Stores.ROS2_JAZZY)
+    for kind, definition in VIDEO_TYPES.items():
+        store.register(get_types_from_msg(definition, kind))
+    return store
 
 
 class Bag:
@@ -110,9 +114,10 @@ class Bag:
         """A standard message, with the fields of ROS 2 whichever ROS recorded it."""
         data = self.cdr(record)
         try:
-            return standard_types().deserialize_cdr(data, record.type)
+            message = standard_types().deserialize_cdr(data, record.type)
         except Exception as error:
             raise self._unreadable(record, error) from None
+        return as_compressed_image(message, record.type) if record.type in VIDEO_TYPES else message
 
     def cdr(self, record: Record) -> bytes:
         """The message as ROS 2 sends it."""

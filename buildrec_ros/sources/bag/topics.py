@@ -1,14 +1,18 @@
 """Finding a bag's camera among its topics."""
 
+import re
 from collections.abc import Collection
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.sources.bag.reader import TF_MESSAGE, Bag
 from buildrec_ros.sources.frames import is_depth
+from buildrec_ros.sources.video.packets import VIDEO_TYPES
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+PICTURES = (IMAGE, COMPRESSED_IMAGE, *VIDEO_TYPES)
+_TRANSPORT = re.compile(r"/(compressed|ffmpeg|foxglove)$")
 
 
 def topics_of(bag: Bag, types: Collection[str]) -> list[str]:
@@ -56,14 +60,14 @@ def find_camera(bag: Bag, image_topic: str = "", info_topic: str = "") -> tuple[
 def find_images(bag: Bag, name: str = "") -> str:
     """The named image topic, or else the only camera's. Depth and debug images are no camera."""
     if name:
-        return named_topic(bag, name, (IMAGE, COMPRESSED_IMAGE), "images")
-    topics = topics_of(bag, (IMAGE, COMPRESSED_IMAGE))
+        return named_topic(bag, name, PICTURES, "images")
+    topics = topics_of(bag, PICTURES)
     if not topics:
         raise InputError(f"bag {bag.path} has no images; it has {listing(bag, sorted(bag.topics))}")
     if len(topics) > 1:
         pictures = [t for t in topics if "/debug_image" not in t and not is_depth(bag.first(t))]
         topics = pictures or topics
-    if len({topic.removesuffix("/compressed") for topic in topics}) > 1:
+    if len({_TRANSPORT.sub("", topic) for topic in topics}) > 1:
         raise InputError(
             f"bag {bag.path} has several cameras; choose one with --image-topic: "
             + listing(bag, topics)
@@ -77,10 +81,10 @@ def find_info(bag: Bag, image_topic: str, name: str = "") -> str | None:
     if name:
         return named_topic(bag, name, [CAMERA_INFO], "CameraInfo")
     topics = topics_of(bag, [CAMERA_INFO])
-    namespace, slash, _ = image_topic.removesuffix("/compressed").rpartition("/")
+    namespace, slash, _ = _TRANSPORT.sub("", image_topic).rpartition("/")
     if (sibling := f"{namespace}{slash}camera_info") in topics:
         return sibling
-    if len(topics) == 1 == len(topics_of(bag, (IMAGE, COMPRESSED_IMAGE))):
+    if len(topics) == 1 == len(topics_of(bag, PICTURES)):
         return topics[0]
     frame = bag.first(image_topic).header.frame_id
     matching = [topic for topic in topics if bag.first(topic).header.frame_id == frame]
