@@ -15,7 +15,7 @@ from buildrec_ros.localization.pose import PoseEstimator
 from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.result import Candidate, Location, Place, Recognition, Status
 from buildrec_ros.localization.settings import Settings
-from buildrec_ros.recognition.method import Hypothesis, Model, Ranking
+from buildrec_ros.recognition.method import Hypothesis, Ranking
 from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.threads import serial_algebra
@@ -32,10 +32,7 @@ class Localizer:
         self.settings = settings or Settings()
         method = create_method(self.database.method, self.database.options)
         self.threshold = self.settings.threshold or method.threshold
-        model = Model(
-            self.database.derived("features"), self.database.labels, self.database.index()
-        )
-        self._rank = method.ranker(model)
+        self._rank = method.ranker(method.model(database))
         self.poses = PoseEstimator(self.database)
         # Once glibc has freed a block this large, it keeps smaller ones for reuse (see
         # M_MMAP_THRESHOLD in mallopt(3)). That saves each frame a fifth of its time in page faults.

@@ -111,7 +111,7 @@ def _is_small_change(old: Database, removing: int, adding: int) -> bool:
     changed = unindexed + removing + (old.indexed < 0).sum()
     return bool(
         is_of_this_release(old)
-        and hasattr(create_method(old.method, old.options), "mend")
+        and create_method(old.method, old.options).mends
         and container.stat.st_nlink == 1  # another name of the file may be a backup
         and os.access(old.path, os.W_OK)
         and unindexed <= MAX_UNINDEXED_VIEWS

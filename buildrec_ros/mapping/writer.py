@@ -140,11 +140,12 @@ class DatabaseWriter:
         roster.warn_of_respellings()
         labels, positions = np.array(roster.labels, np.int32), self.positions()
         serials = np.arange(len(labels), dtype=np.int32)
+        features = container.column("features", codec.decode_arrays)
         if base:
+            self._method.check(features)
             serials += max(base.serials[-1] + 1, len(base.indexed)) - len(self._kept)
             serials[: len(self._kept)] = base.serials[self._kept]
         else:
-            features = container.column("features", codec.decode_arrays)
             for name, array in self._method.index(features, labels).items():
                 container.add_array(f"index/{name}", array)
         self._triangulate(labels, positions.poses[:, :3], serials)

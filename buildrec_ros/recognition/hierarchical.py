@@ -11,7 +11,7 @@ from buildrec_ros.recognition.cascade import Cascade, Shortlist, describe_view
 from buildrec_ros.recognition.method import Method, Model, Ranker
 from buildrec_ros.recognition.odds import Odds
 from buildrec_ros.recognition.stopwatch import Stopwatch
-from buildrec_ros.recognition.words import WordIndex, build_word_index
+from buildrec_ros.recognition.words import WordIndex, build_word_index, mend_word_index
 
 MAX_LANDMARKS = 5
 
@@ -25,12 +25,16 @@ class Hierarchical(Method[NoOptions]):
     options_type = NoOptions
     version = 6
     threshold = 0.9
+    mends = True
 
     def describe(self, image: Image) -> Arrays:
         return describe_view(image)
 
     def index(self, features: Column[Arrays], labels: Array) -> Arrays:
         return build_word_index(features)
+
+    def mend(self, index: Arrays, features: Column[Arrays], places: Array) -> Arrays:
+        return mend_word_index(index, features, places)
 
     def ranker(self, model: Model) -> Ranker:
         words = WordIndex(model.index)

@@ -18,7 +18,7 @@ from buildrec_ros.recognition.hierarchical import Hierarchical
 from buildrec_ros.recognition.method import Method, Model, Ranker
 from buildrec_ros.recognition.odds import Odds
 from buildrec_ros.recognition.stopwatch import Stopwatch
-from buildrec_ros.recognition.words import WordIndex, build_word_index
+from buildrec_ros.recognition.words import WordIndex, build_word_index, mend_word_index
 from buildrec_ros.threads import side_by_side
 
 MAX_LANDMARKS = 4
@@ -39,6 +39,7 @@ class Learned(Method[LearnedOptions]):
     options_type = LearnedOptions
     version = Hierarchical.version + 1  # it holds that method's features too
     threshold = 0.9
+    mends = True
 
     def __init__(self, options: LearnedOptions) -> None:
         if Path(options.model).is_dir():  # the database records it, and is used from anywhere
@@ -57,12 +58,17 @@ class Learned(Method[LearnedOptions]):
         return arrays | {"model": embedder.fingerprint}
 
     def index(self, features: Column[Arrays], labels: Array) -> Arrays:
-        self._check_model(features[0])
+        self.check(features)
         summaries = np.array([arrays["summary"] for arrays in features])
         return build_word_index(features) | {"summaries": summaries}
 
+    def mend(self, index: Arrays, features: Column[Arrays], places: Array) -> Arrays:
+        added = [features[view] for view in range(places.max() + 1, len(features))]
+        summaries = np.vstack([index["summaries"][places >= 0], *(v["summary"] for v in added)])
+        return mend_word_index(index, features, places) | {"summaries": summaries}
+
     def ranker(self, model: Model) -> Ranker:
-        self._check_model(model.features[0])
+        self.check(model.features)
         words = WordIndex(model.index)
 
         def by_words(image: Image) -> tuple[LocalFeatures, Array, Array]:
@@ -79,8 +85,8 @@ class Learned(Method[LearnedOptions]):
 
         return Cascade(model, first_stage, Odds.shipped("learned"), MAX_LANDMARKS)
 
-    def _check_model(self, view: Arrays) -> None:
-        if not np.array_equal(view["model"], self._embedder.fingerprint):
+    def check(self, features: Column[Arrays]) -> None:
+        if not np.array_equal(features[0]["model"], self._embedder.fingerprint):
             raise InputError(
                 f"model {self.options.model} has changed since the database was built: set "
                 f"{MODEL_VARIABLE} to a folder with the weights that it was built with"

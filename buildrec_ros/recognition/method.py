@@ -9,6 +9,7 @@ import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.container import Column
+from buildrec_ros.database.database import Database
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ class Method(ABC, Generic[Options]):
     version: ClassVar[int]
     threshold: ClassVar[float]
     """The posterior from which a landmark is accepted by default."""
+    mends: ClassVar[bool] = False
+    """Whether a small change keeps the index, rather than making it anew."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -85,6 +88,23 @@ class Method(ABC, Generic[Options]):
     @abstractmethod
     def index(self, features: Column[Arrays], labels: Array) -> Arrays:
         """Whatever needs all views together."""
+
+    def check(self, features: Column[Arrays]) -> None:
+        """Refuse stored features that this machine would describe otherwise."""
+
+    def mend(self, index: Arrays, features: Column[Arrays], places: Array) -> Arrays:
+        """The index after a few views were added or removed. A method that `mends` has it.
+
+        The view that was indexed as i is now `places[i]`, or -1, and those after all these are new.
+        """
+        raise NotImplementedError
+
+    def model(self, database: Database) -> Model:
+        """What was derived for a database, with its latest changes."""
+        features, index = database.derived("features"), database.index()
+        if database.unindexed_views or database.indexed.min() < 0:
+            index = self.mend(index, features, database.indexed)
+        return Model(features, database.labels, index)
 
     @abstractmethod
     def ranker(self, model: Model) -> Ranker:

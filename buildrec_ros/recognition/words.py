@@ -33,7 +33,7 @@ SHIFT_BIN_PX, SHIFT_BINS, ZOOM_BINS = 36, 16, 9
 
 def build_word_index(features: Column[Arrays]) -> Arrays:
     """Index the views' `LocalFeatures`. It reads them twice, and holds a few views' at a time."""
-    per_view = int(np.clip(MAX_ENTRIES // len(features), MIN_PER_VIEW, VIEW_FEATURES))
+    per_view = _per_view(len(features))
     index = _train(features, len(features) * per_view)
     word_count = index["centroids"].shape[1] ** 2
     words = np.full((per_view, len(features)), word_count, np.int32)
@@ -47,21 +47,64 @@ def build_word_index(features: Column[Arrays]) -> Arrays:
     # Within a word the strongest features come first, since a search may not read all of it.
     slots = np.empty(words.shape, np.int32)
     slots.ravel()[np.argsort(words.ravel(), kind="stable")] = np.arange(words.size, dtype=np.int32)
-    size = starts[-1] + -starts[-1] % BLOCK
-    signatures = np.zeros((size, BITS // 64), np.uint64)
-    views, places = np.zeros(size, np.int32), np.zeros((size, 3), np.int8)
+    fields = _entries(features[0], 0, index)
+    entries = {name: np.zeros((starts[-1], *a.shape[1:]), a.dtype) for name, a in fields.items()}
 
     def enter(view: int) -> None:
-        local = LocalFeatures.from_arrays(features[view])
-        xy = local.upright_xy[:per_view] / PLACE_QUANTUM_PX
-        rows = slots[: len(xy), view]
-        views[rows] = view
-        signatures[rows] = _signatures(local.descriptors[:per_view], index["planes"])
-        places[rows] = np.c_[xy.real, xy.imag, local.levels[:per_view]].round().clip(-127, 127)
+        for name, values in _entries(features[view], view, index).items():
+            entries[name][slots[: len(values), view]] = values[:per_view]
 
     list(map_in_order(enter, range(len(features))))
-    blocks = signatures.reshape(-1, BITS // 64 * BLOCK)
-    return index | {"starts": starts, "signatures": blocks, "views": views, "places": places}
+    return index | {"starts": starts} | _in_blocks(entries)
+
+
+def mend_word_index(index: Arrays, features: Column[Arrays], places: Array) -> Arrays:
+    """Drop the entries of removed views and merge in those of added ones: see `Method.mend`."""
+    starts, per_view = index["starts"], _per_view(len(places))
+    owners = places[index["views"][: starts[-1]]].astype(np.int32)
+    kept = np.flatnonzero(owners >= 0)
+    starts = np.searchsorted(kept, starts)
+    added, words, ranks = [], [np.zeros(0, int)], [np.zeros(0)]
+    for view in range(places.max() + 1, len(features)):
+        descriptors = restored(features[view]["descriptors"][:per_view])
+        added.append(_entries(features[view], view, index))
+        words.append(_nearest_words(descriptors, index["centroids"], 1)[:, 0])
+        ranks.append(np.arange(len(descriptors)) / per_view)
+    word, rank = np.concatenate(words), np.concatenate(ranks)
+    order = np.lexsort((rank, word))
+    # A feature goes as far down its word's entries as it is down its view's features.
+    before = (starts[word] + rank * np.diff(starts)[word]).astype(int)[order]
+    rows = np.insert(kept, before, len(owners) + order)
+    entries = {}
+    for name, like in _entries(features[0], 0, index).items():
+        old = owners if name == "views" else index[name].reshape(-1, *like.shape[1:])[: len(owners)]
+        entries[name] = np.concatenate([old, *(new[name][:per_view] for new in added)]).take(
+            rows, 0
+        )
+    starts[1:] += np.bincount(word, minlength=len(starts) - 1).cumsum()
+    return index | {"starts": starts} | _in_blocks(entries)
+
+
+def _per_view(view_count: int) -> int:
+    return int(np.clip(MAX_ENTRIES // view_count, MIN_PER_VIEW, VIEW_FEATURES))
+
+
+def _entries(arrays: Arrays, view: int, index: Arrays) -> Arrays:
+    """What the index holds of each feature of a view."""
+    local = LocalFeatures.from_arrays(arrays)
+    xy = local.upright_xy / PLACE_QUANTUM_PX
+    return {
+        "views": np.full(len(xy), view, np.int32),
+        "signatures": _signatures(local.descriptors, index["planes"]),
+        "places": np.c_[xy.real, xy.imag, local.levels].round().clip(-127, 127).astype(np.int8),
+    }
+
+
+def _in_blocks(entries: Arrays) -> Arrays:
+    """Filled up to whole blocks, with a row of signatures for each."""
+    for name, values in entries.items():
+        entries[name] = np.pad(values, [(0, -len(values) % BLOCK)] + [(0, 0)] * (values.ndim - 1))
+    return entries | {"signatures": entries["signatures"].reshape(-1, BITS // 64 * BLOCK)}
 
 
 class WordIndex:
