@@ -1,6 +1,5 @@
 """Pixels and stamps of sensor_msgs images, from rclpy and from bags alike."""
 
-import warnings
 from io import BytesIO
 from types import SimpleNamespace
 from typing import Any
@@ -13,15 +12,13 @@ from rosbags.image.image import ENCODINGMAP, convert_color, image_to_cvimage
 from buildrec_ros.arrays import Array, Image
 from buildrec_ros.errors import ImageError
 from buildrec_ros.features.image import MAX_PIXELS, check_size
-from buildrec_ros.sources.bit_depth import DEEP_FLAGS, to_8_bits
+from buildrec_ros.sources.photos import DEEP_FLAGS, to_8_bits
 
 # Drivers written on OpenCV name the array's type and leave the order of its channels implied.
 _ALIASES = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "16UC3": "bgr16", "16UC4": "bgra16"}
 _DEPTH_ENCODINGS = ("16UC1", "16SC1", "32SC1", "32FC1", "64FC1")
 _IS_DEPTH = "this is a depth image: choose the camera's colour or grey topic"
 _PLANAR_BYTES_PER_PIXEL = {"nv12": 1.5, "nv21": 1.5, "nv24": 3.0}
-
-warnings.filterwarnings("ignore", module=r"PIL\.")  # of tags that no frame needs
 
 
 def stamp_ns(stamp: Any) -> int:

@@ -15,16 +15,17 @@ import numpy as np
 import PIL.Image
 import pillow_heif
 
-from buildrec_ros.arrays import Image
+from buildrec_ros.arrays import Array, Image
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import ImageError
 from buildrec_ros.features.image import MAX_PIXELS, check_size
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.sources.bit_depth import DEEP_FLAGS, to_8_bits
 from buildrec_ros.sources.exif import Header, header_of, upright_camera
 
 FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM", "GIF", "AVIF", "HEIF"]
+DEEP_FLAGS = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+"""For `cv2.imdecode`: grey or BGR pixels as they are stored, with all their bits."""
 MAX_PHOTO_BYTES = 2**30
 QUARTER_TURNS = (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
 _log = logging.getLogger(__name__)
@@ -86,6 +87,20 @@ def open_photo(
         gps=geotag,
         encoded=partial(_read_bytes, file),
     )
+
+
+def to_8_bits(pixels: Array) -> Image:
+    """The top 8 of the bits in use.
+
+    Sensors put 10, 12 or 14 bits at the low end of 16, and neither ROS nor PNG says how many.
+    """
+    if pixels.dtype == np.uint8:
+        return pixels
+    bits = int(pixels.max()).bit_length()
+    bits = max(8, bits + bits % 2)
+    if bits == 16:  # rounded, as cv_bridge does
+        return cv2.convertScaleAbs(pixels, alpha=255 / 65535)
+    return np.asarray(pixels >> (bits - 8), np.uint8)
 
 
 def _read_bytes(path: Path) -> bytes:
