@@ -25,7 +25,7 @@ from benchmarks import live_node
 from benchmarks.datasets import print_table
 from benchmarks.live_node import LATCHED, RATE_HZ, header, image_message, tf_message
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.ros.demo_robot import to_transform
+from buildrec_ros.ros.messages import to_transform
 from buildrec_ros.simulation import BASE_FROM_CAMERA, Light, Street, demo_database, kidnap
 from buildrec_ros.sources.frames import stamp_ns
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.datasets import print_table
-from buildrec_ros.ros.demo_robot import robot_with_node
+from buildrec_ros.ros.clients.demo_robot import robot_with_node
 from buildrec_ros.simulation import Street, demo_database, kidnap
 from buildrec_ros.simulation.drive import START_NS
 from buildrec_ros.simulation.story import Recovery

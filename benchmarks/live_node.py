@@ -23,9 +23,10 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
-from buildrec_ros.ros.client import connected, to_stamp
-from buildrec_ros.ros.demo_robot import node_command
+from buildrec_ros.ros.clients.client import connected
+from buildrec_ros.ros.clients.demo_robot import node_command
 from buildrec_ros.ros.loopback import loopback_environment
+from buildrec_ros.ros.messages import to_stamp
 
 PATIENCE_S = 120
 RATE_HZ = 30

@@ -29,7 +29,7 @@ from benchmarks.live_node import camera_info, header, image_message, running_nod
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.mapping.editing import build_database
 from buildrec_ros.recognizer import Recognizer
-from buildrec_ros.ros.demo_robot import MOUNTING
+from buildrec_ros.ros.clients.demo_robot import MOUNTING
 from buildrec_ros.simulation import Street
 from buildrec_ros.sources.frames import decode_frame, stamp_ns
 from buildrec_ros.threads import limit_threads

@@ -30,7 +30,7 @@ from benchmarks import live_node
 from benchmarks.datasets import print_table
 from benchmarks.live_node import camera_info, header, image_message, running_node
 from buildrec_ros.mapping.editing import build_database
-from buildrec_ros.ros.demo_robot import MOUNTING
+from buildrec_ros.ros.clients.demo_robot import MOUNTING
 from buildrec_ros.simulation import Street, drive
 from buildrec_ros.sources.frames import stamp_ns
 

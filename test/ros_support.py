@@ -24,7 +24,8 @@ from benchmarks.live_node import (
     running_node,
     tf_message,
 )
-from buildrec_ros.ros.demo_robot import MOUNTING, node_command, to_transform
+from buildrec_ros.ros.clients.demo_robot import MOUNTING, node_command
+from buildrec_ros.ros.messages import to_transform
 
 __all__ = [
     "LATCHED",

@@ -38,6 +38,6 @@ def test_rosdep_and_the_requirements_file_cover_pips_dependencies():
 
 def test_every_ros_package_that_is_imported_is_declared():
     declared = {each.text for tag in ("depend", "exec_depend") for each in PACKAGE.iter(tag)}
-    source = "".join(path.read_text() for path in (ROOT / "buildrec_ros" / "ros").glob("*.py"))
+    source = "".join(path.read_text() for path in (ROOT / "buildrec_ros" / "ros").rglob("*.py"))
     imported = set(re.findall(r"from (\w+)\.(?:msg|srv|action) import", source))
     assert imported - declared == {"buildrec_ros"}

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     _check_picture_path(args.output)
     require_ros()
-    from buildrec_ros.ros.demo_robot import robot_with_node
+    from buildrec_ros.ros.clients.demo_robot import robot_with_node
     from buildrec_ros.simulation.picture import save_picture
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the node is stopped too

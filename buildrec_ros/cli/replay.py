@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--wait must be 0 or more, not {args.wait:g}")
     with Bag(args.bag) as bag:
         require_ros()
-        from buildrec_ros.ros.replay import Playback, replay
+        from buildrec_ros.ros.clients.replay import Playback, replay
 
         playback = Playback(
             image_topic=args.image_topic,

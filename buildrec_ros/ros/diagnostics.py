@@ -8,7 +8,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from buildrec_ros.localization.result import Status
-from buildrec_ros.ros.camera_input import CameraInput
+from buildrec_ros.ros.inputs.camera import CameraInput
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.tracking.frame import Step
 from buildrec_ros.tracking.freeze import FROZEN

@@ -2,16 +2,26 @@
 
 from typing import TypeVar
 
-from geometry_msgs.msg import PoseWithCovarianceStamped
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Pose, PoseWithCovarianceStamped
 from std_msgs.msg import Header
 
+from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
 from buildrec_ros.msg import Candidate, RecognizedBuilding
 from buildrec_ros.outputs.message_fields import Fields, message_fields, pose_fields
-from buildrec_ros.ros.client import to_stamp
 from buildrec_ros.tracking.frame import Frame, Step
 
 Message = TypeVar("Message")
+
+
+def to_stamp(time_ns: int) -> Time:
+    return Time(sec=time_ns // 10**9, nanosec=time_ns % 10**9)
+
+
+def to_transform(pose: Pose) -> Transform:
+    p, q = pose.position, pose.orientation
+    return Transform.from_pose((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))
 
 
 def result_message(step: Step, map_frame: str) -> RecognizedBuilding:

@@ -18,15 +18,15 @@ from std_srvs.srv import Trigger
 from buildrec_ros.errors import BuildrecError
 from buildrec_ros.localization.result import Status
 from buildrec_ros.msg import RecognizedBuilding
-from buildrec_ros.ros.camera_input import CameraInput
 from buildrec_ros.ros.diagnostics import Diagnostics
 from buildrec_ros.ros.display import Display
-from buildrec_ros.ros.lifecycle import SturdyLifecycleNode
+from buildrec_ros.ros.inputs.camera import CameraInput
+from buildrec_ros.ros.inputs.transforms import Transforms
+from buildrec_ros.ros.internals import SturdyLifecycleNode
 from buildrec_ros.ros.messages import pose_message, result_message
 from buildrec_ros.ros.parameters import Parameters, declare_parameters
 from buildrec_ros.ros.pipeline import Pipeline
 from buildrec_ros.ros.relocalization import Relocalization
-from buildrec_ros.ros.transforms import Transforms
 from buildrec_ros.srv import LoadDatabase, Recognize
 from buildrec_ros.tracking.timeline import Order
 from buildrec_ros.wording import counted

@@ -19,8 +19,8 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import read_mounting
 from buildrec_ros.localization.result import Recognition, Status
 from buildrec_ros.recognizer import Recognizer
+from buildrec_ros.ros.inputs.transforms import Transforms
 from buildrec_ros.ros.parameters import Parameters
-from buildrec_ros.ros.transforms import Transforms
 from buildrec_ros.sources.calibration import read_calibration
 from buildrec_ros.sources.frames import decode_frame, stamp_ns
 from buildrec_ros.sources.tf import TransformError

@@ -15,10 +15,10 @@ from rclpy.task import Future
 from buildrec_ros.action import Relocalize
 from buildrec_ros.geometry.transform import base_pose
 from buildrec_ros.localization.base import BasePose
+from buildrec_ros.ros.inputs.transforms import Transforms
 from buildrec_ros.ros.messages import pose_message
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.ros.seed import as_seed
-from buildrec_ros.ros.transforms import Transforms
 from buildrec_ros.sources.tf import TransformError
 from buildrec_ros.tracking.agreement import agree
 from buildrec_ros.tracking.frame import Step

@@ -14,7 +14,7 @@ from ros_support import Robot, compressed_message
 from sensor_msgs.msg import CameraInfo
 
 from buildrec_ros.outputs.drive_writer import write_drive
-from buildrec_ros.ros.client import connected
+from buildrec_ros.ros.clients.client import connected
 from buildrec_ros.simulation import drive
 
 pytestmark = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch is not installed")

@@ -5,17 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 import rclpy
-from builtin_interfaces.msg import Time
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rosgraph_msgs.msg import Clock
 
+from buildrec_ros.ros.messages import to_stamp
+
 POLL_S = 0.02
-
-
-def to_stamp(time_ns: int) -> Time:
-    return Time(sec=time_ns // 10**9, nanosec=time_ns % 10**9)
 
 
 class Client:

@@ -11,8 +11,9 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
+from buildrec_ros.ros.inputs.subscriptions import Gate, MatchedSubscription
+from buildrec_ros.ros.internals import numbered
 from buildrec_ros.ros.parameters import Parameters
-from buildrec_ros.ros.subscriptions import Gate, MatchedSubscription, take_waiting
 from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.tracking.timeline import MAX_LATENESS_NS
 
@@ -51,11 +52,12 @@ class CameraInput:
         )
         self._gate = Gate(is_open=True)
         self._rest = node.create_timer(
-            1.0, self._end_rest, clock=Clock(clock_type=ClockType.STEADY_TIME), autostart=False
+            1.0, self._end_rest, clock=Clock(clock_type=ClockType.STEADY_TIME)
         )
+        self._rest.cancel()
         self._topics = {
             kind: MatchedSubscription(
-                node, message_type, topic, partial(self._receive, kind), self._gate
+                node, message_type, topic, numbered(partial(self._receive, kind)), self._gate
             )
             for kind, (message_type, topic) in _image_topics(node).items()
         }
@@ -66,8 +68,7 @@ class CameraInput:
     @property
     def info(self) -> CameraInfo | None:
         """The newest CameraInfo, however old. It is never paired with a frame."""
-        if self._info_topic.subscription is not None:
-            self._info = next(take_waiting(self._info_topic.subscription), self._info)
+        self._info = self._info_topic.newest() or self._info
         return self._info
 
     @property
@@ -104,8 +105,8 @@ class CameraInput:
             topic.close()
         self._node.destroy_timer(self._rest)
 
-    def _receive(self, kind: str, frame: Any, delivery: dict[str, Any]) -> None:
-        stream, sequence = self._streams[kind], delivery["publication_sequence_number"]
+    def _receive(self, kind: str, frame: Any, sequence: int | None) -> None:
+        stream = self._streams[kind]
         if sequence and stream.sequence and self._topics[kind].publishers == 1:
             self.counts.dropped += max(0, sequence - stream.sequence - 1)
         stream.heard_s, stream.sequence = time.monotonic(), sequence

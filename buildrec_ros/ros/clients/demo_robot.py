@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from typing import IO
 
-from geometry_msgs.msg import Pose, PoseWithCovarianceStamped
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.action import ActionClient
 from rclpy.duration import Duration
 from sensor_msgs.msg import CameraInfo, Image
@@ -22,11 +22,11 @@ from std_msgs.msg import Header
 
 from buildrec_ros.action import Relocalize
 from buildrec_ros.errors import BuildrecError
-from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.msg import RecognizedBuilding
 from buildrec_ros.outputs.drive_writer import CAMERA_FRAME, image_fields, info_fields
-from buildrec_ros.ros.client import Client, connected, to_stamp
+from buildrec_ros.ros.clients.client import Client, connected
 from buildrec_ros.ros.loopback import loopback_environment
+from buildrec_ros.ros.messages import to_stamp, to_transform
 from buildrec_ros.simulation import BASE_FROM_CAMERA, CAMERA, Shot
 from buildrec_ros.simulation.story import Answer, Recovery, Seed
 from buildrec_ros.sources.frames import stamp_ns
@@ -147,8 +147,3 @@ class Robot:
             self._log.seek(0)
             last_words = self._log.read().strip().rpartition("\n")[2]
             raise BuildrecError(f"the node did not {what}; it last said: {last_words or 'nothing'}")
-
-
-def to_transform(pose: Pose) -> Transform:
-    p, q = pose.position, pose.orientation
-    return Transform.from_pose((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))

@@ -3,14 +3,15 @@
 A message that a newer one replaces there is never copied or deserialised, and costs Python nothing.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
+
+from buildrec_ros.ros.internals import no_qos_warnings, take_waiting
 
 
 class Gate(ReentrantCallbackGroup):
@@ -22,16 +23,6 @@ class Gate(ReentrantCallbackGroup):
 
     def can_execute(self, entity: Any) -> bool:
         return self.is_open
-
-
-def take_waiting(subscription: Subscription) -> Iterator[Any]:
-    """The messages that wait behind a closed gate, oldest first."""
-    for _ in range(subscription.qos_profile.depth):
-        with subscription.handle:
-            taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
-        if taken is None:
-            return
-        yield taken[0]
 
 
 class MatchedSubscription:
@@ -74,8 +65,13 @@ class MatchedSubscription:
                 wanted,
                 callback_group=self._gate,
                 # rclpy would warn of the mismatch that the next call mends.
-                event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+                event_callbacks=no_qos_warnings(),
             )
+
+    def newest(self) -> Any:
+        """The message that waits behind a closed gate, or None."""
+        waiting = list(take_waiting(self.subscription)) if self.subscription else []
+        return waiting[-1] if waiting else None
 
     def close(self) -> None:
         if self.subscription is not None:

@@ -12,7 +12,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.msg import RecognizedBuilding
-from buildrec_ros.ros.client import POLL_S, Client, connected
+from buildrec_ros.ros.clients.client import POLL_S, Client, connected
 from buildrec_ros.sources.bag.reader import TF_MESSAGE, Bag, Record
 from buildrec_ros.sources.bag.topics import (
     COMPRESSED_IMAGE,

@@ -9,7 +9,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.ros.subscriptions import Gate, take_waiting
+from buildrec_ros.ros.inputs.subscriptions import Gate
+from buildrec_ros.ros.internals import take_waiting
 from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.sources.tf import TransformError, TransformTree
 
@@ -23,6 +24,7 @@ class _Feed:
     def __init__(self, node: Node, prefix: str) -> None:
         from tf2_msgs.msg import TFMessage
 
+        self._node = node
         self.tree = TransformTree()
         latched = QoSProfile(depth=TF_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._static = node.create_subscription(
@@ -34,7 +36,9 @@ class _Feed:
 
     @property
     def is_published(self) -> bool:
-        return any(each.get_publisher_count() for each in (self._static, self._moving))
+        return any(
+            self._node.count_publishers(each.topic_name) for each in (self._static, self._moving)
+        )
 
     def catch_up(self) -> TransformTree:
         for message in take_waiting(self._moving):
