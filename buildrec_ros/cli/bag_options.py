@@ -14,13 +14,17 @@ from buildrec_ros.sources.video.file import is_video
 def add_bag_arguments(parser: ArgumentParser, use: Literal["frames", "queries", "mapping"]) -> None:
     """The fields of `BagOptions` that matter for this use."""
     parser.add_argument(
-        "--rectified", action="store_true", help="the images are rectified, as on image_rect"
+        "--rectified",
+        action="store_true",
+        help="the images are rectified (a bag's image_rect is known to be)",
     )
     add = parser.add_argument_group(
         "bags", "Topics and frames are found where not given."
     ).add_argument
     add("--image-topic", metavar="TOPIC", help="raw or compressed images")
     add("--camera-info-topic", metavar="TOPIC", help="their CameraInfo")
+    add("--odom-topic", metavar="TOPIC", help="wheel odometry, instead of that in TF")
+    add("--gps-topic", metavar="TOPIC", help="NavSatFix messages")
     add("--base-frame", metavar="FRAME", help="the robot's base, whose pose a pose topic gives")
     add(
         "--camera-mounting",

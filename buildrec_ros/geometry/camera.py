@@ -17,10 +17,11 @@ COEFFICIENT_COUNTS = {
     "rational_polynomial": (8, 12, 14),
     "equidistant": (4,),
 }
+MODEL_ALIASES = {"fisheye": "equidistant"}
+RECTIFIED = "rectified"
+"""The `distortion_model` by which `replay` marks images whose topic has lost its name."""
 MAX_OFF_CENTRE = 0.24  # of the image's side; a calibration for half the size is off by 0.25
 MAX_RAY_SLOPE = math.tan(math.radians(75))
-UNIT_CAMERA = {"model": "SIMPLE_PINHOLE", "width": 1, "height": 1, "params": [1.0, 0.0, 0.0]}
-"""The camera, in PoseLib's terms, whose pixels are the x and y of rays."""
 _UNDISTORTION = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
 
 
@@ -80,10 +81,13 @@ class Camera:
         if k[0] == 0:
             raise InputError("the camera is not calibrated: K in its CameraInfo is zero")
         size = int(info.width), int(info.height)
-        if rectified:
+        if rectified or info.distortion_model == RECTIFIED:
+            if not (p.any() or d.any()):  # a hand-made CameraInfo often has K alone
+                p = np.column_stack([k.reshape(3, 3), np.zeros(3)]).ravel()
             full = cls._rectified(size, r, p)
         else:
-            model = info.distortion_model or ("" if d.any() else "plumb_bob")
+            model = info.distortion_model.lower() or ("" if d.any() else "plumb_bob")
+            model = MODEL_ALIASES.get(model, model)
             fx, fy, cx, cy = k[[0, 4, 2, 5]].tolist()
             full = cls(*size, fx, fy, cx, cy, model, tuple(d.tolist()))
         full.check_centre()

@@ -1,18 +1,23 @@
 """Calibration files: camera_calibration's YAML, or a CameraInfo message as YAML or JSON."""
 
 import math
+import posixpath
+import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import yaml
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.sources.text import read_text
+from buildrec_ros.sources.tf import TransformTree
 
 MAX_CALIBRATION_BYTES = 2**20
 # The keys of camera_calibration's files, by the CameraInfo field that each holds.
@@ -25,7 +30,10 @@ KEYS = {
     "p": "projection_matrix",
 }
 ROI = ("x_offset", "y_offset", "width", "height")
-MODEL_ALIASES = {"fisheye": "equidistant"}  # as older releases of camera_calibration write it
+_TRANSPORTS = r"/(compressed|zstd|ffmpeg|foxglove)$"
+_RECTIFIED = re.compile(r"(^|[/_])rect(ified)?($|[/_])")
+_SECOND_CAMERA = re.compile(r"(^|[/_])(right|infra2)($|[/_])")
+_FIRST_CAMERA = re.compile(r"(^|[/_])(left|infra1)($|[/_])")
 
 
 class _Loader(yaml.BaseLoader):
@@ -54,6 +62,44 @@ def read_calibration(path: str | PathLike[str], rectified: bool = False) -> Came
         raise InputError(f"{path}: {error}") from None
 
 
+def camera_of(image_topic: str) -> str:
+    """The raw topic of which image_transport made this one."""
+    return re.sub(_TRANSPORTS, "", image_topic)
+
+
+def info_topic_of(image_topic: str) -> str:
+    return posixpath.join(posixpath.dirname(camera_of(image_topic)), "camera_info")
+
+
+def is_rectified(image_topic: str) -> bool:
+    """Whether the name says so, as `image_rect_color` and `left/rect/image` do."""
+    return bool(_RECTIFIED.search(image_topic))
+
+
+def in_tf_frame(camera: Camera, frame: str, tf: TransformTree) -> Camera:
+    """The calibration of images whose header names this frame, with a baseline counted once.
+
+    A stereo pair's second camera has the baseline in P, for images in the first one's frame. Many
+    drivers give it a frame of its own as well. Its name shows that, or a frame where the first is.
+    """
+    offset = np.array(camera.lens_offset)
+    if not offset.any():
+        return camera
+    first, second = (
+        max((each.start() for each in side.finditer(frame)), default=-1)
+        for side in (_FIRST_CAMERA, _SECOND_CAMERA)
+    )
+    is_own = second > first or (
+        first < 0
+        and any(
+            np.linalg.norm(pose.translation + offset) < 0.2 * np.linalg.norm(offset)
+            and np.allclose(pose.rotation, np.eye(3), atol=0.1)
+            for pose in tf.fixed_to(frame)
+        )
+    )
+    return replace(camera, lens_offset=(0.0, 0.0, 0.0)) if is_own else camera
+
+
 def _camera_info(fields: Mapping[str, Any]) -> SimpleNamespace:
     roi, model = _fields(fields.get("roi")), fields.get("distortion_model", "")
     k, d = _numbers(fields, "k", 9), _numbers(fields, "d")
@@ -61,11 +107,11 @@ def _camera_info(fields: Mapping[str, Any]) -> SimpleNamespace:
         raise InputError("distortion_model is not a name")
     if k[6:] != [0, 0, 1] and any(k):
         raise InputError("the last row of camera_matrix is not 0, 0, 1")
-    model = model.lower() or ("rational_polynomial" if len(d) > 5 else "plumb_bob")
+    model = model or ("rational_polynomial" if len(d) > 5 else "plumb_bob")
     return SimpleNamespace(
         width=_count(fields, "width"),
         height=_count(fields, "height"),
-        distortion_model=MODEL_ALIASES.get(model, model),
+        distortion_model=model,
         k=k,
         d=d,
         r=_numbers(fields, "r", 9, [0.0] * 9),

@@ -104,6 +104,17 @@ class TransformTree:
         common_from_source = self._chain(up[: up.index(common)], time_ns)
         return self._chain(down[: down.index(common)], time_ns).inverse() @ common_from_source
 
+    def fixed_to(self, frame: str) -> list[Transform]:
+        """The poses, in this frame, of all that static transforms join to it."""
+
+        def body(each: str) -> str:
+            return next(
+                (f for f in self.ancestors(each) if self.moves(f)), self.ancestors(each)[-1]
+            )
+
+        ours = body(frame)
+        return [self.lookup(frame, each) for each in {ours, *self._links} if body(each) == ours]
+
     def odometry(
         self, base: str, map_frame: str, since_ns: int, until_ns: int
     ) -> tuple[Transform, int]:

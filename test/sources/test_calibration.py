@@ -6,7 +6,7 @@ from photo_support import damaged
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
-from buildrec_ros.sources.calibration import read_calibration
+from buildrec_ros.sources.calibration import is_rectified, read_calibration
 
 YAML = """\
 image_width: 640
@@ -97,3 +97,9 @@ def test_a_damaged_file_is_read_or_refused_with_an_input_error(read):
     for data in damaged(YAML.encode(), 200):
         with suppress(InputError):
             assert read(data).fx > 0
+
+
+def test_rectified_topics_are_known_by_a_whole_word():
+    rectified = ["image_rect", "/a/image_rect_color/compressed", "/zed/rect/image", "/rectified"]
+    raw = ["/camera/image_raw", "/direct/image", "/my_rectory/image", "/rgb/image_corrected"]
+    assert list(filter(is_rectified, rectified + raw)) == rectified

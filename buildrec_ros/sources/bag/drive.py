@@ -23,6 +23,7 @@ from buildrec_ros.sources.bag.reader import Bag, Record
 from buildrec_ros.sources.bag.rig import base_frame_of, find_odometry, find_pose_source, static_tree
 from buildrec_ros.sources.bag.topics import find_images, find_info, of_other_robots
 from buildrec_ros.sources.bag.waiting import WaitingFrames
+from buildrec_ros.sources.calibration import in_tf_frame, is_rectified, read_calibration
 from buildrec_ros.sources.frames import decode_frame, stamp_ns
 from buildrec_ros.sources.tf import frame_name
 from buildrec_ros.sources.video.packets import PacketDecoder, Picture, video_codec
@@ -44,28 +45,37 @@ class Drive:
             self._name = bag.path.resolve().name
             self.title = f"bag {bag.path}"
             self._images = find_images(bag, options.image_topic)
-            self._rectified = options.rectified or "_rect" in self._images
+            self._rectified = options.rectified or is_rectified(self._images)
+            if options.calibration:
+                camera = read_calibration(options.calibration, self._rectified)
             if self._rectified and camera and any(camera.distortion):
                 self._warn(
                     f"{self._images} seems rectified, but the calibration given is that of raw "
-                    "images, so poses may be off: see --rectified"
+                    "images, so poses may be off: read it as rectified"
                 )
             self._infos = (
                 None if camera else find_info(bag, self._images, options.camera_info_topic)
             )
+            named = {
+                each.lstrip("/")
+                for each in (options.pose_topic, options.odom_topic, options.gps_topic)
+            }
             for topic in of_other_robots(bag, self._images) - {self._infos}:
-                if topic.lstrip("/") != options.pose_topic.lstrip("/"):
+                if topic.lstrip("/") not in named:
                     del bag.topics[topic]
             self.count = bag.topics[self._images].count
-            self.camera = self._calibration(bag.first(self._infos)) if self._infos else camera
             first = bag.first(self._images)
             header, self._codec = first.header, video_codec(first)
             self._frame_id: str = header.frame_id
             self._camera_frame = frame_name(header.frame_id) or "camera"
+            self._tf = static_tree(bag)
+            self.camera = camera and in_tf_frame(camera, self._camera_frame, self._tf)
+            if self._infos:
+                self.camera = self._calibration(bag.first(self._infos))
             self._base, mounting = self._fixed_mounting()
             self.mounting = options.mounting or mounting
-            self.odometry = find_odometry(bag, self._camera_frame, options)
-            self.fixes = Fixes(bag)
+            self.odometry = find_odometry(bag, self._camera_frame, options, options.odom_topic)
+            self.fixes = Fixes(bag, options.gps_topic)
             posed = posed and options.pose_topic != NO_POSES
             self.poses = find_pose_source(bag, self._camera_frame, options) if posed else None
             self.map_frame = track.map_frame if (track := self._track()) else MapFrame()
@@ -134,10 +144,9 @@ class Drive:
 
     def _fixed_mounting(self) -> tuple[str, Transform | None]:
         """The base's frame, and the camera in it."""
-        tree = static_tree(self.bag)
-        chain = tree.ancestors(self._camera_frame)
+        chain = self._tf.ancestors(self._camera_frame)
         base = base_frame_of(chain, self._options)
-        return base, tree.lookup(base, self._camera_frame) if base in chain else None
+        return base, self._tf.lookup(base, self._camera_frame) if base in chain else None
 
     def _pictures(self, record: Record, decoder: PacketDecoder | None) -> list[Picture]:
         try:
@@ -164,7 +173,9 @@ class Drive:
 
     def _calibration(self, info: Any) -> Camera | None:
         try:
-            return Camera.from_info(info, self._rectified)
+            return in_tf_frame(
+                Camera.from_info(info, self._rectified), self._camera_frame, self._tf
+            )
         except InputError as error:
             self._warn(f"{self._infos} cannot be used for poses: {error}")
             return None

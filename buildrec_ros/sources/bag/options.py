@@ -18,6 +18,7 @@ class BagOptions:
 
     `camera_mounting` is the optical frame in that frame: x, y, z, qx, qy, qz, qw. `landmarks` is a
     table of time ranges or positions, which names a mapping drive's frames or labels queries.
+    `calibration` is a file to use instead of CameraInfo, for raw or rectified images as they are.
     """
 
     image_topic: str = ""
@@ -30,6 +31,9 @@ class BagOptions:
     landmarks: Path | None = None
     spacing_m: float = 2.0
     stretch_m: float = 30.0
+    odom_topic: str = ""
+    gps_topic: str = ""
+    calibration: Path | None = None
 
     def __post_init__(self) -> None:
         for name, value in (("spacing", self.spacing_m), ("stretch", self.stretch_m)):

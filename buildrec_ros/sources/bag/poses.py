@@ -53,9 +53,10 @@ class PoseTrack:
 
     def at(self, time_ns: int) -> Transform:
         """`map_from_camera`, or TransformError."""
-        pose = self._map_from_body(time_ns) @ (self._mounting or self._body_from_camera(time_ns))
+        map_from_body = self._map_from_body(time_ns)
+        pose = map_from_body @ (self._mounting or self._body_from_camera(time_ns))
         if not self._checked:
-            self._check_axes(pose)
+            self._check_axes(pose, map_from_body)
             self._checked = True
         return pose
 
@@ -79,10 +80,14 @@ class PoseTrack:
         except TransformError as error:
             raise TransformError(f"{error}; --camera-mounting can stand in for that") from None
 
-    def _check_axes(self, pose: Transform) -> None:
+    def _check_axes(self, pose: Transform, map_from_body: Transform) -> None:
         """A body's axes taken for optical ones would give a map that is silently turned."""
         _, down, forward = pose.rotation[2]
-        if forward > SKYWARD or (self._source.body_guessed and -down < UPRIGHT):
+        # A camera may hang any way up from a body that is upright.
+        is_body = self._source.body != self._camera_frame and map_from_body.rotation[2, 2] > UPRIGHT
+        looks_level = abs(forward) < UPRIGHT
+        upright = -down >= UPRIGHT or (is_body and looks_level)
+        if forward > SKYWARD or (self._source.body_guessed and not upright):
             raise InputError(
                 f"the poses from {self._source.topic}, taken as those of '{self._source.body}', "
                 f"turn the camera ('{self._camera_frame}') to the sky or on its side. Optical "

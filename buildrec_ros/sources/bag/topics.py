@@ -1,10 +1,10 @@
 """Finding a bag's camera among its topics."""
 
-import re
 from collections.abc import Collection
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.sources.bag.reader import TF_MESSAGE, Bag
+from buildrec_ros.sources.calibration import camera_of, info_topic_of
 from buildrec_ros.sources.frames import is_depth
 from buildrec_ros.sources.video.packets import VIDEO_TYPES
 
@@ -12,7 +12,6 @@ IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 PICTURES = (IMAGE, COMPRESSED_IMAGE, *VIDEO_TYPES)
-_TRANSPORT = re.compile(r"/(compressed|ffmpeg|foxglove)$")
 
 
 def topics_of(bag: Bag, types: Collection[str]) -> list[str]:
@@ -67,13 +66,14 @@ def find_images(bag: Bag, name: str = "") -> str:
     if len(topics) > 1:
         pictures = [t for t in topics if "/debug_image" not in t and not is_depth(bag.first(t))]
         topics = pictures or topics
-    if len({_TRANSPORT.sub("", topic) for topic in topics}) > 1:
+    if len(set(map(camera_of, topics))) > 1:
         raise InputError(
             f"bag {bag.path} has several cameras; choose one with --image-topic: "
             + listing(bag, topics)
         )
     # Of one camera's raw and compressed copies, the more complete; the raw one if they are equal.
-    return max(topics, key=lambda topic: bag.topics[topic].count)
+    # A zstd copy cannot be decoded.
+    return max(topics, key=lambda topic: (not topic.endswith("/zstd"), bag.topics[topic].count))
 
 
 def find_info(bag: Bag, image_topic: str, name: str = "") -> str | None:
@@ -81,10 +81,9 @@ def find_info(bag: Bag, image_topic: str, name: str = "") -> str | None:
     if name:
         return named_topic(bag, name, [CAMERA_INFO], "CameraInfo")
     topics = topics_of(bag, [CAMERA_INFO])
-    namespace, slash, _ = _TRANSPORT.sub("", image_topic).rpartition("/")
-    if (sibling := f"{namespace}{slash}camera_info") in topics:
+    if (sibling := info_topic_of(image_topic)) in topics:
         return sibling
-    if len(topics) == 1 == len(topics_of(bag, PICTURES)):
+    if len(topics) == 1 == len(set(map(camera_of, topics_of(bag, PICTURES)))):
         return topics[0]
     frame = bag.first(image_topic).header.frame_id
     matching = [topic for topic in topics if bag.first(topic).header.frame_id == frame]

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import yaml
 from bag_support import CAMERA, MOUNTING, Recording, planar
 
 from buildrec_ros.errors import ImageError, InputError
@@ -158,7 +159,47 @@ def test_a_raw_calibration_given_for_a_rectified_topic_is_pointed_out(tmp_path, 
     list(open_frames(bag, camera=CAMERA).photos)
     assert not caplog.text
     list(open_frames(bag, camera=replace(CAMERA, distortion=(0.2, 0, 0, 0, 0))).photos)
-    assert "see --rectified" in caplog.text
+    assert "read it as rectified" in caplog.text
+
+
+def test_a_calibration_file_is_read_as_rectified_for_a_rectified_topic(tmp_path):
+    lens = {"k": CAMERA.matrix.ravel().tolist(), "d": [0.2, 0, 0, 0, 0], "width": 64, "height": 48}
+    path = tmp_path / "camera.yaml"
+    path.write_text(yaml.safe_dump(lens | {"p": [50, 0, 32, 0, 0, 50, 24, 0, 0, 0, 1, 0]}))
+    bag = Recording().image(0, "/zed/left/rect/image").save(tmp_path / "bag")
+    (frame,) = open_frames(bag, BagOptions(calibration=path)).photos
+    assert (frame.camera.fx, frame.camera.distortion) == (50, ())
+
+
+@pytest.mark.parametrize(
+    ("frames", "baseline_m"),
+    [
+        ({"left_optical": 0, "right_optical": 0.5}, 0.5),
+        ({"cam0": 0, "cam1": 0.5}, 0.5),
+        ({"right_mast/left_optical": 0}, 0.5),
+        ({"right_optical": 0.5, "left_optical": 0}, 0),
+        ({"cam1": 0.5, "cam0": 0}, 0),
+        ({"camera_infra2_optical_frame": 0.5}, 0),
+    ],
+)
+def test_a_stereo_baseline_is_counted_once(tmp_path, frames, baseline_m):
+    """The right camera's images name the first of the frames."""
+    recording, ours = Recording(), next(iter(frames))
+    for frame, right_m in frames.items():
+        recording.tf(0, "base_link", frame, MOUNTING @ planar(right_m), "/tf_static")
+    projection = [50.0, 0, 32, -25, 0, 50, 24, 0, 0, 0, 1, 0]
+    recording.image(0, "/cam/image_rect", ours).info(0, frame=ours, p=projection)
+    (frame,) = open_frames(recording.save(tmp_path / "bag")).photos
+    assert frame.camera.lens_offset == (baseline_m, 0, 0)
+
+
+def test_a_zstd_copy_is_no_second_camera(tmp_path):
+    recording = Recording().info(0).image(0)
+    for time_s in (0, 1):
+        fields = {"format": "zstd", "data": np.zeros(9, np.uint8)}
+        recording.add("/cam/image_raw/zstd", "sensor_msgs/msg/CompressedImage", time_s, "", fields)
+    (frame,) = open_frames(recording.save(tmp_path / "bag")).photos
+    assert frame.camera == CAMERA and frame.load().shape == (48, 64, 3)
 
 
 def test_a_bad_frame_keeps_its_place_and_the_size_may_change(tmp_path):
