@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """An example of a navigation node: it follows `landmark`, and relocalizes when it is lost.
 
-It is lost while AMCL has no pose, and whenever a landmark puts the robot far from that pose.
+It is lost until the localizer has a pose, and whenever a landmark puts the robot far from AMCL's.
 """
 
 import contextlib
@@ -29,7 +29,9 @@ class Navigator(Node):
         self.create_subscription(RecognizedBuilding, "landmark", self.on_landmark, 10)
         # AMCL latches its pose, and sends no other while the robot is parked.
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self.create_subscription(PoseWithCovarianceStamped, "amcl_pose", self.on_pose, latched)
+        self.amcl = self.create_subscription(
+            PoseWithCovarianceStamped, "amcl_pose", self.on_pose, latched
+        )
 
     def on_pose(self, message):
         self.position = message.pose.pose.position
@@ -48,6 +50,8 @@ class Navigator(Node):
         if not message.has_base_pose:
             return False
         seen, believed = message.base_pose.pose.position, self.position
+        if believed and not self.count_publishers(self.amcl.topic_name):
+            return False  # nothing has kept that pose up to date since the seed
         return (
             not believed or math.hypot(seen.x - believed.x, seen.y - believed.y) > LOST_DISTANCE_M
         )
