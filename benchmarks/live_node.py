@@ -19,6 +19,7 @@ from buildrec_ros.msg import RecognizedBuilding
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import TransformStamped
 from rclpy.action import ActionClient
+from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
@@ -31,6 +32,7 @@ from buildrec_ros.ros.messages import to_stamp
 PATIENCE_S = 120
 RATE_HZ = 30
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_rng = np.random.default_rng(0)
 
 
 def as_a_camera_driver():
@@ -64,6 +66,7 @@ class Robot:
     def __init__(self, client, process, log):
         self.node, self.process = client.node, process
         self._client, self._log = client, log
+        self.images = None  # the camera's topic, if it is remapped
         self._publishers, self._services = {}, {}
         self.action = ActionClient(self.node, Relocalize, "recognizer/relocalize")
         self.heard = defaultdict(list)
@@ -86,6 +89,15 @@ class Robot:
 
         assert self._client.wait(check, PATIENCE_S), f"waited in vain:\n{self.log}"
         return outcome
+
+    def deliver(self, topic, message, qos=10):
+        """Publish a message. A topic's first is waited for, as the node may not be matched yet."""
+        is_new = topic not in self._publishers
+        publisher = self.publisher(type(message), topic, qos)
+        self.spin(0.1 * is_new)
+        publisher.publish(message)
+        if is_new:
+            publisher.wait_for_all_acked(Duration(seconds=10))
 
     def spin(self, seconds):
         self._client.pause(seconds)
@@ -125,7 +137,7 @@ class Robot:
         return future.result()
 
     def send(self, frame, topic=None):
-        self.publisher(type(frame), topic or topic_of(frame)).publish(frame)
+        self.publisher(type(frame), topic or self.images or topic_of(frame)).publish(frame)
 
     def show(self, frame, topic=None):
         """Publish pixels or an image message, and return the node's answer."""
@@ -168,6 +180,11 @@ def header(stamp_ns=None, frame_id="camera_optical"):
     return Header(
         stamp=to_stamp(time.time_ns() if stamp_ns is None else stamp_ns), frame_id=frame_id
     )
+
+
+def with_noise(pixels):
+    """As a live sensor would give them again."""
+    return cv2.add(pixels, _rng.integers(0, 2, pixels.shape, np.uint8))
 
 
 def image_message(pixels, stamp_ns=None, frame_id="camera_optical"):

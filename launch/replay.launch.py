@@ -1,6 +1,6 @@
 """Play a bag into the live recognizer, on simulated time.
 
-It also takes recognizer.launch.py's `database`, `namespace` and `params_file`.
+It also takes recognizer.launch.py's arguments.
 """
 
 from launch.actions import (
@@ -11,11 +11,11 @@ from launch.actions import (
     RegisterEventHandler,
     Shutdown,
 )
-from launch.conditions import IfCondition
 from launch.event_handlers import OnProcessExit
 from launch.substitutions import LaunchConfiguration, PathJoinSubstitution, ThisLaunchFileDir
 from launch_ros.substitutions import ExecutableInPackage
 
+from buildrec_ros.ros.launching import replay_options
 from launch import LaunchDescription
 
 SWITCHES = {
@@ -47,22 +47,10 @@ def generate_launch_description():
 
 
 def player(context):
-    command = [
-        ExecutableInPackage("buildrec", "buildrec_ros"),
-        "replay",
-        LaunchConfiguration("bag"),
-    ]
-    for name in ("rate", "image_topic", "namespace"):
-        if value := LaunchConfiguration(name).perform(context):
-            command += [option(name), value]
-    for name in SWITCHES:
-        if IfCondition(LaunchConfiguration(name)).evaluate(context):
-            command.append(option(name))
+    program = ExecutableInPackage("buildrec", "buildrec_ros")
+    options = replay_options(context.launch_configurations)
+    command = [program, "replay", LaunchConfiguration("bag"), *options]
     return [ExecuteProcess(cmd=command, output="screen")]
-
-
-def option(name):
-    return "--" + name.replace("_", "-")
 
 
 def stop_the_other(event, context):

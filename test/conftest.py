@@ -6,7 +6,7 @@ import pytest
 
 from buildrec_ros.ros.loopback import loopback_environment
 
-pytest_plugins = ["street_support"]
+pytest_plugins = ["drive_support", "street_support"]
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 

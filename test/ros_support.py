@@ -23,6 +23,7 @@ from benchmarks.live_node import (
     image_message,
     running_node,
     tf_message,
+    with_noise,
 )
 from buildrec_ros.ros.clients.demo_robot import MOUNTING, node_command
 from buildrec_ros.ros.messages import to_transform
@@ -41,6 +42,7 @@ __all__ = [
     "set_parameters",
     "tf_message",
     "to_transform",
+    "with_noise",
 ]
 
 

@@ -46,3 +46,9 @@ def locate_base(
             "of the optical frame (x right, y down, z forward), and is the map's z up?"
         )
     return BasePose(stamp_ns, pose, covariance)
+
+
+def level(pose: Transform) -> Transform:
+    """A base's x, y and yaw alone."""
+    yaw = math.atan2(pose.rotation[1, 0], pose.rotation[0, 0])
+    return Transform.from_rotation_vector((0, 0, yaw), (*pose.translation[:2], 0))

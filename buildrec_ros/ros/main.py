@@ -30,12 +30,13 @@ def _run(stop: threading.Event) -> None:
     import rclpy
 
     from buildrec_ros.ros.node import RecognizerNode
+    from buildrec_ros.ros.parameters import typed_parameters
 
     try:
         rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
     except RuntimeError as error:  # arguments or a parameter file that cannot be parsed
         raise BuildrecError(" ".join(str(error).split())) from error
-    node = RecognizerNode()
+    node = RecognizerNode(typed_parameters(sys.argv))
     try:
         node.autostart()
         executor = rclpy.get_global_executor()

@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+import numpy as np
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Pose, PoseWithCovarianceStamped
 from std_msgs.msg import Header
@@ -10,6 +11,7 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
 from buildrec_ros.msg import Candidate, RecognizedBuilding
 from buildrec_ros.outputs.message_fields import Fields, message_fields, pose_fields
+from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.tracking.frame import Frame, Step
 
 Message = TypeVar("Message")
@@ -22,6 +24,17 @@ def to_stamp(time_ns: int) -> Time:
 def to_transform(pose: Pose) -> Transform:
     p, q = pose.position, pose.orientation
     return Transform.from_pose((p.x, p.y, p.z), (q.x, q.y, q.z, q.w))
+
+
+def read_pose(message: PoseWithCovarianceStamped) -> BasePose | None:
+    """None if it holds no pose."""
+    p, covariance = message.pose.pose.position, np.reshape(message.pose.covariance, (6, 6))
+    if not np.isfinite([p.x, p.y, p.z, *covariance.flat]).all():
+        return None
+    try:
+        return BasePose(stamp_ns(message.header.stamp), to_transform(message.pose.pose), covariance)
+    except ValueError:
+        return None
 
 
 def result_message(step: Step, map_frame: str) -> RecognizedBuilding:

@@ -5,10 +5,13 @@ that arrive, so there is no queue, no lock, and nothing that competes with recog
 """
 
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rcl_interfaces.msg import SetParametersResult
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
@@ -18,15 +21,19 @@ from std_srvs.srv import Trigger
 from buildrec_ros.errors import BuildrecError
 from buildrec_ros.localization.result import Status
 from buildrec_ros.msg import RecognizedBuilding
+from buildrec_ros.recognizer import Recognizer
+from buildrec_ros.ros.background import Background
 from buildrec_ros.ros.diagnostics import Diagnostics
 from buildrec_ros.ros.display import Display
-from buildrec_ros.ros.inputs.camera import CameraInput
-from buildrec_ros.ros.inputs.transforms import Transforms
+from buildrec_ros.ros.inputs.camera import CameraInput, image_topics
+from buildrec_ros.ros.inputs.sensors import Sensors
 from buildrec_ros.ros.internals import SturdyLifecycleNode
 from buildrec_ros.ros.messages import pose_message, result_message
 from buildrec_ros.ros.parameters import Parameters, declare_parameters
-from buildrec_ros.ros.pipeline import Pipeline
-from buildrec_ros.ros.relocalization import Relocalization
+from buildrec_ros.ros.pipeline import Pipeline, open_recognizer
+from buildrec_ros.ros.relocalization import REQUESTS, Relocalization
+from buildrec_ros.ros.seed import Seeder
+from buildrec_ros.sources.calibration import is_rectified
 from buildrec_ros.srv import LoadDatabase, Recognize
 from buildrec_ros.tracking.timeline import Order
 from buildrec_ros.wording import counted
@@ -42,22 +49,29 @@ class RecognizerNode(SturdyLifecycleNode):
     Publishers and services last as long as the node, so no transition can duplicate one.
     """
 
-    def __init__(self) -> None:
-        super().__init__("recognizer")
+    def __init__(self, overrides: Sequence[Parameter] = ()) -> None:
+        super().__init__("recognizer", parameter_overrides=list(overrides))
         self._values = declare_parameters(self)
         self.add_on_set_parameters_callback(self._change_parameters)
         self._pipeline: Pipeline | None = None
         self._camera: CameraInput | None = None
+        self._loaded: Recognizer | None = None
+        self._background = Background(self)
 
-        self._tf = Transforms(self)
+        self._sensors = Sensors(self, lambda: self._values)
         self._results = self.create_publisher(RecognizedBuilding, "landmark", 10)
         self._poses = self.create_publisher(PoseWithCovarianceStamped, "landmark_pose", 10)
         self._display = Display(self)
         self._diagnostics = Diagnostics(self)
-        self._relocalization = Relocalization(self, self._tf, lambda: self._values, self._forget)
-        self.create_service(Recognize, "~/recognize", self._recognize)
-        self.create_service(LoadDatabase, "~/load_database", self._load_database)
-        self.create_service(Trigger, "~/reset", self._reset)
+        self._seeder = Seeder(self, self._sensors.odometry, lambda: self._values)
+        self._relocalization = Relocalization(self, self._seeder, lambda: self._values)
+        waiting = ReentrantCallbackGroup()  # a load that is awaited holds up no other callback
+        for kind, name, serve in (
+            (Recognize, "~/recognize", self._recognize),
+            (LoadDatabase, "~/load_database", self._load_database),
+            (Trigger, "~/reset", self._reset),
+        ):
+            self.create_service(kind, name, serve, qos_profile=REQUESTS, callback_group=waiting)
 
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
         self.create_timer(UPKEEP_PERIOD_S, self._keep_up, clock=steady)
@@ -70,13 +84,13 @@ class RecognizerNode(SturdyLifecycleNode):
     def autostart(self) -> None:
         """Become active unless a manager is to do it. Raises BuildrecError if that fails."""
         if self._values.autostart:
-            self._use(Pipeline(self._values, self._tf))
+            self._use(self._new_pipeline(self._values, None))
             self.trigger_configure()
             self.trigger_activate()
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            self._use(Pipeline(self._values, self._tf, self._pipeline))
+            self._use(self._new_pipeline(self._values, self._pipeline))
         except BuildrecError as error:
             self.get_logger().error(str(error))
             return TransitionCallbackReturn.FAILURE
@@ -118,7 +132,7 @@ class RecognizerNode(SturdyLifecycleNode):
             return
         if step.order is Order.JUMPED_BACK:
             self.get_logger().info("time jumped back: starting afresh", throttle_duration_sec=5)
-            self._tf.forget_motion()
+            self._sensors.odometry.forget()
 
         map_frame = pipeline.database.map_frame.frame_id
         self._results.publish(result_message(step, map_frame))
@@ -129,7 +143,9 @@ class RecognizerNode(SturdyLifecycleNode):
         self._display.show_answer(step, pipeline.database)
 
     def _keep_up(self) -> None:
-        self._relocalization.check_timeout()
+        self._sensors.tf.current()  # before its queue fills
+        self._seeder.follow()
+        self._relocalization.keep_up()
         if self._camera and self._pipeline:
             self._camera.follow()
             self._display.show_landmarks(self._pipeline.database)
@@ -137,9 +153,16 @@ class RecognizerNode(SturdyLifecycleNode):
     def _forget(self) -> None:
         if self._pipeline:
             self._pipeline.session.forget()
+        self._relocalization.forget()
+
+    def _new_pipeline(self, values: Parameters, previous: Pipeline | None) -> Pipeline:
+        topics = [self.resolve_topic_name(topic) for _, topic in image_topics(self).values()]
+        rectified = any(map(is_rectified, topics))
+        return Pipeline(values, self._sensors, rectified, previous, self._loaded)
 
     def _use(self, pipeline: Pipeline) -> None:
         before, self._pipeline, database = self._pipeline, pipeline, pipeline.database
+        self._relocalization.forget()
         if before is None or before.database is not database:
             self._display.forget_landmarks()
             self.get_logger().info(self._describe(pipeline))
@@ -157,7 +180,7 @@ class RecognizerNode(SturdyLifecycleNode):
         previous = None if any(each.name == "database" for each in changes) else self._pipeline
         try:
             values: Parameters = self._values.updated(changes)
-            pipeline = self._pipeline and Pipeline(values, self._tf, previous)
+            pipeline = self._pipeline and self._new_pipeline(values, previous)
         except BuildrecError as error:
             return SetParametersResult(successful=False, reason=str(error))
         self._values = values
@@ -183,14 +206,19 @@ class RecognizerNode(SturdyLifecycleNode):
         response.result = result_message(step, pipeline.database.map_frame.frame_id)
         return response
 
-    def _load_database(
+    async def _load_database(
         self, request: LoadDatabase.Request, _: LoadDatabase.Response
     ) -> LoadDatabase.Response:
         if self._pipeline is None:
             return LoadDatabase.Response(success=False, message=NOT_CONFIGURED)
-        path = Parameter("database", value=request.path or self._values.database)
-        outcome = self.set_parameters_atomically([path])
-        message = outcome.reason or self._describe(self._pipeline)
+        values = replace(self._values, database=request.path or self._values.database)
+        try:
+            self._loaded = await self._background.run(lambda: open_recognizer(values))
+        except BuildrecError as error:
+            return LoadDatabase.Response(success=False, message=str(error))
+        outcome = self.set_parameters_atomically([Parameter("database", value=values.database)])
+        self._loaded = None
+        message = outcome.reason or (self._describe(self._pipeline) if self._pipeline else "")
         return LoadDatabase.Response(success=outcome.successful, message=message)
 
     def _reset(self, *_: Any) -> Trigger.Response:

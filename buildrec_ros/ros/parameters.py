@@ -1,9 +1,12 @@
 """The node's parameters. config/recognizer.yaml and docs/node.md are tested against this file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import Field, dataclass, field, fields, replace
+from itertools import pairwise
 from typing import Any
 
+import yaml
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.exceptions import ParameterException
 from rclpy.node import Node
@@ -42,7 +45,9 @@ class Parameters:
         2.0, "How long a wait for a frame is reported as a silent camera.", (0.1, 3600.0)
     )
     calibration: str = _parameter("", "A calibration YAML file to use instead of camera_info.")
-    rectified: bool = _parameter(False, "The images are rectified, so P applies and not K and D.")
+    rectified: bool = _parameter(
+        False, "The images are rectified, though their topic's name does not say so."
+    )
     rotate_deg: int = _parameter(
         SessionSettings.rotate_deg,
         "Degrees clockwise that turn the images upright: 90, 180 or 270. 0 goes by the mounting.",
@@ -89,9 +94,48 @@ class Parameters:
 
     def updated(self, changes: Iterable[Parameter]) -> "Parameters":
         """A copy with these values. Parameters of rclpy's own are passed over."""
-        known = {each.name: each for each in fields(self)}
-        values = {p.name: _checked(known[p.name], p.value) for p in changes if p.name in known}
+        values = {p.name: _checked(_SPECS[p.name], p.value) for p in changes if p.name in _SPECS}
         return replace(self, **values)
+
+
+_SPECS = {each.name: each for each in fields(Parameters)}
+
+
+def parse_parameter(name: str, text: str) -> Any:
+    """The value of a parameter as typed on a command line. A wrong one raises InputError."""
+    spec = _SPECS.get(name)
+    if spec is None or isinstance(spec.default, bool):
+        return parse_switch(name, text)
+    if isinstance(spec.default, str) and not text.startswith(("'", '"')):
+        return text
+    try:
+        value = yaml.load(text, yaml.BaseLoader)
+        if isinstance(spec.default, tuple):
+            return [float(each) for each in (value if isinstance(value, list) else [text])]
+        return type(getattr(Parameters, name))(value)
+    except (yaml.YAMLError, TypeError, ValueError):
+        kind = {int: "a whole number", float: "a number", str: "text"}.get(type(spec.default))
+        raise InputError(f"{name} must be {kind or 'a list of numbers'}, not '{text}'") from None
+
+
+def parse_switch(name: str, text: str) -> bool:
+    if text.lower() not in ("true", "1", "false", "0"):
+        raise InputError(f"{name} must be true or false, not '{text}'")
+    return text.lower() in ("true", "1")
+
+
+def typed_parameters(arguments: Sequence[str]) -> list[Parameter]:
+    """Those given as `-p NAME:=VALUE`, which are to go before any file's.
+
+    ROS ranks by section instead, so that a file's `recognizer:` may beat the command line.
+    """
+    typed = []
+    for flag, rule in pairwise(arguments):
+        name, _, text = rule.partition(":=")
+        if flag in ("-p", "--param") and name in (*_SPECS, "use_sim_time"):
+            with suppress(InputError):  # what ROS makes of it is checked later
+                typed.append(Parameter(name, value=parse_parameter(name, text)))
+    return typed
 
 
 def declare_parameters(node: Node) -> Parameters:

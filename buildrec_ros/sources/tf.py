@@ -115,20 +115,19 @@ class TransformTree:
         ours = body(frame)
         return [self.lookup(frame, each) for each in {ours, *self._links} if body(each) == ours]
 
-    def odometry(
-        self, base: str, map_frame: str, since_ns: int, until_ns: int
-    ) -> tuple[Transform, int]:
-        """The base's last known pose up to `until_ns`, seen from that at `since_ns`, and its time.
+    def odometry(self, base: str, map_frame: str) -> tuple[str, int] | None:
+        """The frame in which odometry moves the base, and the newest time that it is known for.
 
-        The link to the map is left out, since it jumps whenever the localiser changes its mind.
+        That is the root short of the map, whose link jumps whenever a localiser changes its mind.
         """
-        chain = self.ancestors(base)
-        frames = list(takewhile(lambda frame: frame != map_frame, chain))[:-1]
-        stamps = [self._links[frame].stamps[-1] for frame in frames if self.moves(frame)]
-        if not stamps:
-            raise TransformError(f"TF has no odometry for '{base}'")
-        end_ns = min(until_ns, *stamps)
-        return self._chain(frames, since_ns).inverse() @ self._chain(frames, end_ns), end_ns
+        chain = list(takewhile(lambda frame: frame != map_frame, self.ancestors(base)))
+        stamps = [self._links[frame].stamps[-1] for frame in chain[:-1] if self.moves(frame)]
+        return (chain[-1], min(stamps)) if stamps else None
+
+    def has_parent(self, frame: str, since_ns: int) -> bool:
+        """Whether a static transform, or one stamped since then, gives the frame a parent."""
+        link = self._links.get(frame)
+        return link is not None and (link.static or link.stamps[-1] >= since_ns)
 
     def _chain(self, frames: list[str], time_ns: int | None) -> Transform:
         result = Transform.identity()

@@ -127,3 +127,7 @@ def test_a_turned_camera_projects_onto_the_turned_image(lens):
     u, v = camera.project(np.column_stack([x, y, np.ones(20)])).T
     turned = camera.turned_clockwise().project(np.column_stack([-y, x, np.ones(20)]))
     assert turned == pytest.approx(np.column_stack([479 - v, u]))
+
+
+def test_rectified_images_with_k_alone_take_k():
+    assert Camera.from_info(info(d=[], p=[0] * 12), rectified=True).fx == 500

@@ -1,4 +1,4 @@
-"""The launch files, where ros2 launch and this package are installed."""
+"""The launch files, where ros2 launch and this package are installed. See also test_launching."""
 
 import shutil
 import signal

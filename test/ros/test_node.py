@@ -7,7 +7,14 @@ import time
 import cv2
 import numpy as np
 import pytest
-from ros_support import compressed_message, header, image_message, running_node, set_parameters
+from ros_support import (
+    compressed_message,
+    header,
+    image_message,
+    running_node,
+    set_parameters,
+    with_noise,
+)
 
 # isort: split
 from buildrec_ros.srv import LoadDatabase, Recognize
@@ -124,7 +131,7 @@ def test_a_late_frame_is_dropped_and_a_jump_back_is_followed(robot):
 def test_a_silent_camera_is_an_error_until_frames_come(robot):
     status, _ = robot.diagnosis("camera", lambda status: status.level == DiagnosticStatus.ERROR)
     assert "silent" in status.message and "/image" in status.message
-    camera = robot.node.create_timer(0.1, lambda: robot.send(image_message(BLANK)))
+    camera = robot.node.create_timer(0.1, lambda: robot.send(image_message(with_noise(BLANK))))
     robot.diagnosis("camera", lambda status: status.level == DiagnosticStatus.OK)
     _, values = robot.diagnosis("recognition")
     robot.node.destroy_timer(camera)

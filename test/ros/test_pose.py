@@ -1,5 +1,6 @@
 """The base's pose and the relocalize action, from a mounted, pitched camera on the street."""
 
+import signal
 import subprocess
 import sys
 import time
@@ -18,14 +19,16 @@ from ros_support import (
     running_node,
     set_parameters,
     to_transform,
+    with_noise,
 )
 
 # isort: split
 from action_msgs.msg import GoalStatus
+from buildrec_ros.action import Relocalize
 from buildrec_ros.srv import Recognize
 from geometry_msgs.msg import PoseWithCovarianceStamped
-from rclpy.duration import Duration
-from rclpy.qos import DurabilityPolicy
+from rclpy.action import ActionClient
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, RegionOfInterest
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
@@ -69,10 +72,7 @@ def pixels(shot):
 
 def calibrate(robot, info):
     """Send it once, and wait until it has arrived."""
-    publisher = robot.publisher(CameraInfo, "camera_info")
-    publisher.publish(info)
-    publisher.wait_for_all_acked(Duration(seconds=10))
-    robot.spin(0.05)
+    robot.deliver("camera_info", info)
     robot.call(Trigger, "reset")
 
 
@@ -88,7 +88,7 @@ def outcome(robot, future):
 
 def test_the_base_of_a_mounted_camera_is_published_in_the_map(robot, shot, pixels):
     poses = robot.listen(PoseWithCovarianceStamped, "landmark_pose")
-    result = robot.show(pixels)
+    result = robot.show(with_noise(pixels))
     assert result.has_base_pose and result.has_camera_pose and not result.pose_reason
     assert_near(result.camera_pose.pose, shot.photo.map_from_camera)
     assert_near(result.base_pose.pose, shot.map_from_base)
@@ -143,6 +143,13 @@ def test_a_useless_camera_info_costs_only_the_pose(robot, street, pixels, change
     result = robot.show(pixels)
     assert result.landmark_id == "bakery"
     assert not result.has_camera_pose and reason in result.pose_reason
+
+
+def test_a_fisheye_is_known_by_either_name(robot, street, pixels):
+    info = camera_info(street.camera)
+    info.distortion_model, info.d = "fisheye", [1 / 3, 2 / 15, 17 / 315, 62 / 2835]  # a pinhole
+    calibrate(robot, info)
+    assert robot.show(pixels).has_base_pose
 
 
 def test_binning_and_a_region_of_interest_give_the_same_pose(robot, street, shot):
@@ -201,7 +208,9 @@ def test_a_goal_seeds_once_in_a_form_that_amcl_accepts(robot, shot, pixels):
     robot.show(pixels)
     _, future, feedback = robot.relocalize()
     now = time.time_ns()
-    results = [robot.show(image_message(pixels, now + step * 10**8)) for step in range(4)]
+    results = [
+        robot.show(image_message(with_noise(pixels), now + step * 10**8)) for step in range(4)
+    ]
     status, result = outcome(robot, future)
     assert (status, result.success, result.landmark_id) == (
         GoalStatus.STATUS_SUCCEEDED,
@@ -222,7 +231,7 @@ def test_a_goal_seeds_once_in_a_form_that_amcl_accepts(robot, shot, pixels):
 def test_frames_from_another_clock_seed_nothing(robot, pixels):
     handle, future, feedback = robot.relocalize()
     for step in range(3):
-        robot.show(image_message(pixels, 10**9 + step * 10**8))
+        robot.show(image_message(with_noise(pixels), 10**9 + step * 10**8))
     robot.wait(lambda: feedback[-1].frames == 3)
     assert "use_sim_time" in feedback[-1].message
     handle.cancel_goal_async()
@@ -240,15 +249,38 @@ def test_a_goal_times_out_with_the_reason_and_a_newer_one_takes_over(robot):
     assert not robot.heard["initialpose"]
 
 
-def test_the_example_navigator_relocalizes_a_lost_robot(robot, shot, pixels):
+def test_each_of_twenty_goals_at_once_gets_its_reply(robot):
+    deep = QoSProfile(depth=100)
+    client = ActionClient(
+        robot.node,
+        Relocalize,
+        "recognizer/relocalize",
+        goal_service_qos_profile=deep,
+        result_service_qos_profile=deep,
+    )
+    robot.wait(client.server_is_ready)
+    robot.spin(0.2)
+    robot.process.send_signal(signal.SIGSTOP)  # as busy as a node can be
+    try:
+        sent = [client.send_goal_async(Relocalize.Goal(timeout_s=0.2)) for _ in range(20)]
+    finally:
+        robot.process.send_signal(signal.SIGCONT)
+    robot.wait(lambda: all(each.done() for each in sent))
+    results = [each.result().get_result_async() for each in sent]
+    assert not any(outcome(robot, each)[1].success for each in results)
+
+
+def test_the_example_navigator_seeds_a_robot_without_amcl_once(robot, street, shot, pixels):
     example = Path(__file__).parents[2] / "examples" / "navigator.py"
     command = [sys.executable, example, "--ros-args", "-r", f"__ns:={robot.node.get_namespace()}"]
     with subprocess.Popen(command) as navigator:
         try:
-            robot.wait(
-                lambda: robot.node.count_subscribers(robot.node.resolve_topic_name("amcl_pose"))
-            )
-            robot.wait(lambda: robot.show(pixels) and robot.heard["initialpose"])
+            robot.wait(lambda: "navigator" in robot.node.get_node_names())
+            robot.wait(lambda: robot.show(with_noise(pixels)) and robot.heard["initialpose"])
+            for further in drive(street, street.known[0].centre[0] + 1, frames=6, step_m=0.1):
+                assert robot.show(further.photo.load()).has_base_pose
+                robot.spin(0.1)
         finally:
             navigator.terminate()
-    assert_near(robot.heard["initialpose"][0].pose.pose, shot.map_from_base)
+    (seed,) = robot.heard["initialpose"]
+    assert_near(seed.pose.pose, shot.map_from_base)

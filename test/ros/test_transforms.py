@@ -6,12 +6,9 @@ import pytest
 from ros_support import LATCHED, camera_info, image_message, running_node, tf_message, to_transform
 
 # isort: split
-from geometry_msgs.msg import PoseWithCovarianceStamped
-from rclpy.duration import Duration
 
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.simulation import BASE_FROM_CAMERA, drive
-from buildrec_ros.sources.frames import stamp_ns
 
 pytest.importorskip("tf2_msgs", reason="tf2_msgs is not installed")
 TENTH_NS = 10**8
@@ -30,10 +27,7 @@ def shot(street):
 
 
 def deliver(robot, topic, message):
-    publisher = robot.publisher(type(message), topic, LATCHED if "static" in topic else 10)
-    robot.spin(0.1)
-    publisher.publish(message)
-    publisher.wait_for_all_acked(Duration(seconds=10))
+    robot.deliver(topic, message, LATCHED if "static" in topic else 10)
 
 
 def assert_near(pose, truth):
@@ -61,20 +55,3 @@ def test_a_robot_with_a_tf_of_its_own_ignores_the_global_one(robot, shot):
     for topic, mounting in ("tf_static", BASE_FROM_CAMERA), ("/tf_static", another):
         deliver(robot, topic, tf_message("base_footprint", "camera_optical", mounting))
     assert_near(robot.show(shot.photo.load()).base_pose.pose, shot.map_from_base)
-
-
-@pytest.mark.parametrize("jumps", [False, True])
-def test_a_seed_is_carried_on_by_the_odometry_unless_that_jumps(robot, shot, jumps):
-    seeds = robot.listen(PoseWithCovarianceStamped, "initialpose")
-    deliver(robot, "tf_static", tf_message("base_footprint", "camera_optical", BASE_FROM_CAMERA))
-    start = Transform.from_rotation_vector((0, 0, 2), (50, 20, 0))
-    motion = Transform.from_rotation_vector((0, 0, 0.2), (9 if jumps else 0.3, 0.1, 0))
-    taken_ns = time.time_ns() - 3 * TENTH_NS
-    for pose, time_ns in (start, taken_ns), (start @ motion, taken_ns + 2 * TENTH_NS):
-        deliver(robot, "tf", tf_message("odom", "base_footprint", pose, time_ns))
-    robot.relocalize()
-    for time_ns in (taken_ns - TENTH_NS, taken_ns):
-        robot.show(image_message(shot.photo.load(), time_ns))
-    (seed,) = robot.wait(lambda: seeds)
-    assert stamp_ns(seed.header.stamp) == (taken_ns if jumps else taken_ns + 2 * TENTH_NS)
-    assert_near(seed.pose.pose, shot.map_from_base if jumps else shot.map_from_base @ motion)

@@ -99,15 +99,12 @@ def test_odometry_gives_the_motion_in_the_bases_frame_whatever_the_localiser_doe
         tree.add(tf(time_ns, "odom", "link", pose @ footprint.inverse()))
         if seed % 2:
             tree.add(tf(time_ns + S, "map", "odom", random_pose(rng)))
-    found, end_ns = tree.odometry("base", "map", S, 9 * S)
-    assert end_ns == 2 * S and max(found.distance_to(motion)) < 1e-5
-    assert tree.odometry("base", "map", S, S + 5)[1] == S + 5
+    assert tree.odometry("base", "map") == ("odom", 2 * S)
+    found = tree.lookup("odom", "base", S).inverse() @ tree.lookup("odom", "base", 2 * S)
+    assert max(found.distance_to(motion)) < 1e-5
 
 
-@pytest.mark.parametrize(("parent", "since_ns"), [("map", S), ("odom", 0), ("odom", 3 * S)])
-def test_there_is_no_odometry_straight_from_the_map_or_outside_its_time(parent, since_ns):
+def test_there_is_no_odometry_straight_from_the_map():
     tree = TransformTree()
-    for second in (1, 2):
-        tree.add(tf(second * S, parent, "base", at(second)))
-    with pytest.raises(TransformError):
-        tree.odometry("base", "map", since_ns, 9 * S)
+    tree.add(tf(S, "map", "base", at(1)))
+    assert tree.odometry("base", "map") is None

@@ -1,4 +1,4 @@
-"""Publishing a bag's camera and transforms with simulated time."""
+"""Publishing a bag's camera, transforms, odometry and GPS with simulated time."""
 
 import logging
 import time
@@ -9,11 +9,15 @@ from importlib import import_module
 from rclpy.exceptions import NameValidationException
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.serialization import deserialize_message, serialize_message
 
 from buildrec_ros.errors import InputError
+from buildrec_ros.geometry.camera import RECTIFIED
 from buildrec_ros.msg import RecognizedBuilding
 from buildrec_ros.ros.clients.client import POLL_S, Client, connected
+from buildrec_ros.sources.bag.fixes import find_gps_topic
 from buildrec_ros.sources.bag.reader import TF_MESSAGE, Bag, Record
+from buildrec_ros.sources.bag.rig import find_odometry_topic
 from buildrec_ros.sources.bag.topics import (
     COMPRESSED_IMAGE,
     find_camera,
@@ -21,6 +25,7 @@ from buildrec_ros.sources.bag.topics import (
     of_other_robots,
     topics_of,
 )
+from buildrec_ros.sources.calibration import is_rectified
 
 ANSWER_TIMEOUT_S = 10.0
 MAX_PAUSE_NS = 10 * 10**9
@@ -58,7 +63,7 @@ def replay(bag: Bag, playback: Playback) -> int:
 
 
 class _Player:
-    """Publishes the camera and TF under their recorded names and under the node's default ones.
+    """Publishes the node's inputs under their recorded names and under its default ones.
 
     Other topics are left out unless asked for: a robot's bag may hold commands that would drive it.
     """
@@ -70,8 +75,14 @@ class _Player:
         aliases = {self._image: ["image/compressed" if compressed else "image"]}
         if self._info:
             aliases[self._info] = ["camera_info"]
-        for topic in set(topics_of(bag, [TF_MESSAGE])) - of_other_robots(bag, self._image):
+        others = of_other_robots(bag, self._image) - {self._info, *playback.also}
+        bag.topics = {name: each for name, each in bag.topics.items() if name not in others}
+        for topic in topics_of(bag, [TF_MESSAGE]):
             aliases[topic] = ["tf_static" if topic.endswith("_static") else "tf"]
+        if odometry := find_odometry_topic(bag):
+            aliases[odometry.topic] = ["odom"]
+        for topic in find_gps_topic(bag, ""):
+            aliases[topic] = ["gps/fix"]
         every_type = {topic.type for topic in bag.topics.values()}
         extra = [named_topic(bag, name, every_type, "messages") for name in playback.also]
         topics = {*aliases, *extra} - {"/clock"}
@@ -135,8 +146,17 @@ class _Player:
             log.warning("%s", error)
             return False
         for publisher in self._publishers[record.topic]:
-            publisher.publish(data)
+            publisher.publish(self._as_needed(record, data, publisher))
         return True
+
+    def _as_needed(self, record: Record, data: bytes, publisher: Publisher) -> bytes:
+        """Under the name `image`, only their CameraInfo can say that images are rectified."""
+        is_alias = publisher.topic_name == self._client.node.resolve_topic_name("camera_info")
+        if record.topic == self._info and is_alias and is_rectified(self._image):
+            info = deserialize_message(data, publisher.msg_type)
+            info.distortion_model = RECTIFIED
+            return serialize_message(info)
+        return data
 
     def _advertise(self, topic: str, aliases: Sequence[str]) -> list[Publisher]:
         kind, node = self._bag.topics[topic].type, self._client.node

@@ -59,7 +59,7 @@ class CameraInput:
             kind: MatchedSubscription(
                 node, message_type, topic, numbered(partial(self._receive, kind)), self._gate
             )
-            for kind, (message_type, topic) in _image_topics(node).items()
+            for kind, (message_type, topic) in image_topics(node).items()
         }
         self._streams = {"raw": _Stream(), "compressed": _Stream()}
         self._duplicated = False
@@ -140,7 +140,7 @@ class CameraInput:
         self.counts.waiting_since_s = time.monotonic()
 
 
-def _image_topics(node: Node) -> dict[str, tuple[type, str]]:
+def image_topics(node: Node) -> dict[str, tuple[type, str]]:
     """The compressed topic follows a remapping of `image`, unless it has one of its own."""
     image, compressed = node.resolve_topic_name("image"), "image" + SUFFIX
     if image.endswith(SUFFIX):

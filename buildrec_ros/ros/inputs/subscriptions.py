@@ -25,6 +25,12 @@ class Gate(ReentrantCallbackGroup):
         return self.is_open
 
 
+def deferred(node: Node, message_type: type, topic: str, qos: QoSProfile) -> Subscription:
+    """A subscription that only `take_waiting` reads."""
+    gate = Gate(is_open=False)
+    return node.create_subscription(message_type, topic, lambda _: None, qos, callback_group=gate)
+
+
 class MatchedSubscription:
     """A subscription to the newest message of a topic, with the QoS that its publishers offer.
 

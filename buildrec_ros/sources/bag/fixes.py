@@ -30,7 +30,7 @@ class Fixes:
 
     def __init__(self, bag: Bag, topic: str = "") -> None:
         by_stamp: dict[int, Geotag] = {}
-        for record in bag.records(_find_topic(bag, topic)):
+        for record in bag.records(find_gps_topic(bag, topic)):
             with suppress(InputError):
                 message = bag.decode(record)
                 if fix := read_fix(message):
@@ -94,7 +94,7 @@ class Fixes:
         return courses
 
 
-def _find_topic(bag: Bag, name: str) -> list[str]:
+def find_gps_topic(bag: Bag, name: str) -> list[str]:
     if name:
         return [named_topic(bag, name, [NAV_SAT_FIX], "GPS fixes")]
     topics = topics_of(bag, [NAV_SAT_FIX])

@@ -96,6 +96,11 @@ def find_odometry(
         for below, frame in pairwise(chain):
             if is_odometry(frame) and tree.moves(below):
                 return PoseSource(TF_POSES, frame, base_frame_of(chain, options) or below)
+    return find_odometry_topic(bag)
+
+
+def find_odometry_topic(bag: Bag) -> PoseSource | None:
+    """The nav_msgs/Odometry in an odometry frame that has the shortest name."""
     sources = [_from_topic(bag, each, [""], BagOptions()) for each in topics_of(bag, [ODOMETRY])]
     smooth = [source for source in sources if is_odometry(source.frame) and source.body]
     return min(smooth, key=lambda source: len(source.topic), default=None)

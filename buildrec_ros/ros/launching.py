@@ -1,0 +1,76 @@
+"""What the launch files do, without `launch`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+
+from buildrec_ros.errors import InputError
+from buildrec_ros.ros.parameters import Parameters, parse_parameter, parse_switch
+from buildrec_ros.sources.calibration import info_topic_of
+
+TOPICS = {
+    "image": "The camera's topic. IMAGE/compressed is listened to as well.",
+    "camera_info": "The calibration's topic. Left out, the camera_info beside the image.",
+    "odom": "The nav_msgs/Odometry to use where TF has no odometry.",
+    "gps": "The sensor_msgs/NavSatFix topic. Left out, gps/fix.",
+    "initialpose": "The topic of seeds and hints.",
+}
+PARAMETERS = {each.name: each.metadata["description"] for each in fields(Parameters)} | {
+    "use_sim_time": "Take the time from /clock."
+}
+ARGUMENTS = {
+    "namespace": "The node's namespace.",
+    "params_file": "A parameter file, such as a copy of config/recognizer.yaml.",
+    **TOPICS,
+    **PARAMETERS,
+}
+"""Each launch argument with its description. One that is left empty changes nothing."""
+DEMO_NOTICE = (
+    "No database:=FILE was given, so this is the demo's database of a rendered street. "
+    "The first start builds it."
+)
+
+
+def uses_demo(given: Mapping[str, str]) -> bool:
+    return not any(given.get(name) for name in ("database", "params_file", "localize"))
+
+
+def ros_arguments(given: Mapping[str, str]) -> list[str]:
+    """The node's ROS arguments for these launch arguments. A wrong one raises InputError."""
+    values = {name: text for name, text in given.items() if text and name in ARGUMENTS}
+    arguments = []
+    if "params_file" in values:
+        path = Path(values["params_file"]).expanduser()
+        if not path.is_file():
+            raise InputError(f"there is no parameter file {path}")
+        arguments += ["--params-file", str(path)]
+    if uses_demo(values):
+        values["database"] = "demo"
+    if "image" in values:
+        values.setdefault("camera_info", info_topic_of(values["image"]))
+    for name, text in values.items():
+        if name in TOPICS:
+            arguments += ["-r", f"{'gps/fix' if name == 'gps' else name}:={text}"]
+        elif name in PARAMETERS:
+            as_yaml = json.dumps(parse_parameter(name, text), ensure_ascii=False)
+            arguments += ["-p", f"{name}:={as_yaml}"]
+    return arguments
+
+
+def own_namespace(given: Mapping[str, str]) -> str:
+    """Nav2's bringup both pushes its namespace and passes it on, which must not double it."""
+    namespace, pushed = given.get("namespace", ""), given.get("ros_namespace", "")
+    return "" if pushed.strip("/") == namespace.strip("/") else namespace
+
+
+def replay_options(given: Mapping[str, str]) -> list[str]:
+    """Those of `buildrec replay`."""
+    options = []
+    for name in ("rate", "image_topic", "namespace"):
+        if given.get(name):
+            options += [f"--{name.replace('_', '-')}", given[name]]
+    for name in ("loop", "every_frame"):
+        if parse_switch(name, given.get(name) or "false"):
+            options.append(f"--{name.replace('_', '-')}")
+    return options
