@@ -9,32 +9,34 @@ import faiss
 import numpy as np
 
 from buildrec_ros.arrays import Array, Image
-from buildrec_ros.features.sift import sift
 from buildrec_ros.threads import map_in_order
 
-FEATURES = 300
-BITS = 128
+FEATURES, VOTERS = 500, 200
+BITS = 256
 NEIGHBOURS = 8
 RIVALS_CHECKED = 3
 MAX_RATIO = 0.85
 MAX_ERROR_PX = 4.0
-MIN_MATCHES = 20
+MIN_MATCHES = 18
 SAME_PLACE_M = 25.0
 POINTS_PER_LIST = 40  # the fewest from which faiss trains without a warning
 
 
 @dataclass(frozen=True, slots=True)
 class Sketch:
-    """A view's strongest SIFT points, at one bit a dimension so that many views fit in memory."""
+    """A view's ORB features, strongest first."""
 
     xy: Array
     codes: Array
 
 
-def sketch(image: Image) -> Sketch:
-    xy, descriptors = sift(image, FEATURES)
-    median = np.sort(descriptors, axis=1)[:, BITS // 2, None]
-    return Sketch(xy, np.packbits(descriptors > median, axis=1))
+def sketch(grey: Image) -> Sketch:
+    orb = cv2.ORB.create(FEATURES, scaleFactor=1.3, nlevels=5, edgeThreshold=16, fastThreshold=15)
+    keypoints, codes = orb.detectAndCompute(grey, None)
+    if not keypoints:
+        return Sketch(np.zeros((0, 2), np.float32), np.zeros((0, BITS // 8), np.uint8))
+    order = np.argsort([-each.response for each in keypoints], kind="stable")
+    return Sketch(np.asarray(cv2.KeyPoint.convert(keypoints))[order], codes[order])
 
 
 def find_lookalikes(
@@ -44,8 +46,8 @@ def find_lookalikes(
 
     Views from about the same position rightly match, as on a route. An unknown position is NaN.
     """
-    codes = np.vstack([each.codes for each in sketches])
-    owners = np.repeat(np.arange(len(sketches)), [len(each.codes) for each in sketches])
+    codes = np.vstack([each.codes[:VOTERS] for each in sketches])
+    owners = np.repeat(np.arange(len(sketches)), [len(each.codes[:VOTERS]) for each in sketches])
     if len(codes) < 2 * MIN_MATCHES:
         return
     lists = min(math.isqrt(len(codes)), len(codes) // POINTS_PER_LIST)
@@ -55,7 +57,7 @@ def find_lookalikes(
     index.add(codes)
 
     def rivals(view: int) -> list[tuple[int, int, int]]:
-        nearest = index.search(sketches[view].codes, NEIGHBOURS)[1]
+        nearest = index.search(sketches[view].codes[:VOTERS], NEIGHBOURS)[1]
         voted = owners[nearest[nearest >= 0]]
         is_near = np.linalg.norm(positions[voted] - positions[view], axis=1) < SAME_PLACE_M
         is_rival = (labels[voted] != labels[view]) & ~is_near

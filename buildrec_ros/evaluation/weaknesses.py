@@ -18,7 +18,7 @@ SIDE_PX = 320
 VIEWS_PER_LANDMARK = 4
 DARK_LEVEL = 64
 BLURRED_SHARE = 0.3
-FEW_FEATURES = 100
+FEW_FEATURES = 200
 
 Item = TypeVar("Item")
 Sample = dict[int, list[int]]  # views by label
@@ -114,8 +114,7 @@ def _confusable(database: Database, pairs: Iterable[tuple[int, int, int]]) -> li
 
 
 def _position_m(database: Database, view: int) -> Array:
-    pose = database.views[view].map_from_camera
-    return pose.translation if pose and database.map_frame.metric else np.full(3, np.nan)
+    return np.asarray(database.viewpoints[view, :2])
 
 
 def _spread(items: Sequence[Item], count: int) -> list[Item]:
