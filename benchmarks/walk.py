@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.datasets import database_of, percent, print_table, walk_photos
+from benchmarks.remembering import Remembering
 from buildrec_ros.arrays import Image
-from buildrec_ros.localization.result import Recognition
-from buildrec_ros.recognizer import Recognizer
-from buildrec_ros.tracking.belief import BeliefFilter
+from buildrec_ros.tracking.frame import Frame
+from buildrec_ros.tracking.session import Session
 
 TOLERANCE_FRAMES = 3
 JUMPS = 100
@@ -28,25 +28,21 @@ def route(length: int) -> list[int]:
     return [i for start, count in stretches for i in range(start, min(start + count, length))]
 
 
-def mapped(place_frames: int, mapped_frames: int) -> Recognizer:
+def mapped(place_frames: int, mapped_frames: int) -> Remembering:
     """Each place is named by its first frame."""
     photos = [
         replace(photo, landmark=str(i - i % place_frames))
         for i, photo in enumerate(walk_photos("day_right")[:mapped_frames])
     ]
-    return Recognizer(database_of(photos))
+    return Remembering(database_of(photos))
 
 
-def compare(
-    images: Sequence[Image], results: Sequence[Recognition], threshold: float, place_frames: int
-) -> list[object]:
+def compare(images: Sequence[Image], recognizer: Remembering, place_frames: int) -> list[object]:
     """The share of frames named rightly and the number named wrongly: alone, then by the belief."""
-    frames, belief = route(len(images)), BeliefFilter(threshold)
-    alone = [landmark.id if (landmark := results[i].landmark) else "" for i in frames]
-    together = [
-        belief.update(results[i], images[i], step * PERIOD_NS).landmark_id
-        for step, i in enumerate(frames)
-    ]
+    frames, session = route(len(images)), Session(recognizer)
+    steps = [session.step(Frame(images[i].copy, n * PERIOD_NS)) for n, i in enumerate(frames)]
+    alone = [landmark.id if (landmark := s.recognition.landmark) else "" for s in steps]
+    together = [step.belief.landmark_id for step in steps]
     row: list[object] = [len(frames)]
     for names in (alone, together):
         offsets = np.array([i - int(name) for i, name in zip(frames, names, strict=True) if name])
@@ -62,9 +58,7 @@ def rows() -> Iterator[list[object]]:
         recognizer = mapped(place_frames, mapped_frames)
         for walk in ("day_left", "night_right"):
             images = [photo.load() for photo in walk_photos(walk)]
-            results = [recognizer.recognize(image) for image in images]
-            scores = compare(images, results, recognizer.threshold, place_frames)
-            yield [walk, place_frames, mapped_frames, *scores]
+            yield [walk, place_frames, mapped_frames, *compare(images, recognizer, place_frames)]
 
 
 if __name__ == "__main__":

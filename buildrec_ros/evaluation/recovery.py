@@ -34,7 +34,7 @@ class RecoveryJudge:
     def __call__(self, step: Step, trial: Trial) -> Trial:
         if trial.stamp_ns is None or trial.truth is None:
             return trial
-        if step.order is Order.JUMPED_BACK or (
+        if step.order in (Order.JUMPED_BACK, Order.NEW_SEQUENCE) or (
             trial.truth and not (self._last and _continues(self._last, trial))
         ):
             self._asked_ns = trial.stamp_ns

@@ -1,8 +1,10 @@
-"""Waiting for poses that agree before a localizer is seeded."""
+"""Two poses agree if the tracker takes them for the same account of the robot."""
 
 import numpy as np
 
 from buildrec_ros.localization.base import BasePose
+from buildrec_ros.tracking.estimation.hypothesis import Hypothesis
+from buildrec_ros.tracking.tracker import Tracker
 
 MAX_GAP_S = 2.0
 MAX_TURN_DEG_PER_S = 90.0
@@ -13,16 +15,22 @@ NOISE_DEG = (2.0, 10.0)
 
 
 class Agreement:
-    """Compares each pose with the one before it, never with odometry."""
+    """Where no odometry ties two poses together, they must also keep to the robot's top speed."""
 
     def __init__(self, max_speed_mps: float) -> None:
         self._max_speed_mps = max_speed_mps
-        self._last: BasePose | None = None
+        self._last: tuple[Hypothesis | None, BasePose] | None = None
 
-    def add(self, pose: BasePose) -> BasePose | None:
-        """The pose before this one, if the two agree."""
-        last, self._last = self._last, pose
-        return last if last and agree(last, pose, self._max_speed_mps) else None
+    def since_ns(self, tracker: Tracker) -> int | None:
+        """The stamp of the pose before the last frame's, if both have confirmed one hypothesis."""
+        if not (pose := tracker.measured):
+            return None
+        last, self._last = self._last, (tracker.confirmed, pose)
+        if not (last and tracker.confirmed and last[0] is tracker.confirmed):
+            return None
+        is_recent = 0 < pose.stamp_ns - last[1].stamp_ns <= MAX_GAP_S * 1e9
+        is_possible = tracker.motion.step or agree(last[1], pose, self._max_speed_mps)
+        return last[1].stamp_ns if is_recent and is_possible else None
 
 
 def agree(earlier: BasePose, later: BasePose, max_speed_mps: float) -> bool:

@@ -7,11 +7,15 @@ from itertools import count
 from buildrec_ros.arrays import Image
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
 from buildrec_ros.localization.result import Recognition
 from buildrec_ros.tracking.belief import Belief
 from buildrec_ros.tracking.timeline import Order
+from buildrec_ros.tracking.track import Track
+
+NO_MOUNTING = "the camera's mounting is unknown"
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,8 @@ class Frame:
 
     `load` decodes the pixels or raises ImageError. `frame_id` names the optical frame, and
     `base_from_camera` is its mounting. `odometry` is `odom_from_base`. The two reasons are given
-    for a missing pose where the calibration or the mounting is None.
+    for a missing pose where the calibration or the mounting is None. Unless a `mounting_reason` is
+    given, such a camera is tracked as if level and looking ahead. A new `sequence` starts afresh.
     """
 
     load: Callable[[], Image]
@@ -30,14 +35,17 @@ class Frame:
     odometry: Transform | None = None
     frame_id: str = ""
     camera_reason: str = ""
-    mounting_reason: str = "the camera's mounting is unknown"
+    mounting_reason: str = NO_MOUNTING
+    gps: Geotag | None = None
+    sequence: str = ""
 
 
 @dataclass(frozen=True)
 class Step:
     """The answer to a frame. `image` is turned upright, or None if it could not be decoded.
 
-    `recognition` and `base` judge the frame alone, and `base_reason` says why there is no `base`.
+    `recognition` and `base` judge the frame alone, unless the session takes the fast path.
+    `base_reason` says why there is no `base`.
     A `frozen` frame repeats an earlier image, so it says nothing of where the robot is now.
     `agrees_since_ns` is the stamp of the earlier frame whose pose this one's confirms.
     """
@@ -51,6 +59,7 @@ class Step:
     frozen: bool = False
     belief: Belief = field(default_factory=Belief)
     agrees_since_ns: int | None = None
+    track: Track = field(default_factory=Track)
 
     @property
     def measurement(self) -> BasePose | None:
@@ -67,8 +76,5 @@ def frames_of(photos: Iterable[Photo]) -> Iterator[tuple[Photo, Frame]]:
     seconds = count()
     for photo in photos:
         stamp_ns = next(seconds) * 10**9 if photo.stamp_ns is None else photo.stamp_ns
-        mounting, frame_id = (
-            getattr(photo, "base_from_camera", None),
-            getattr(photo, "frame_id", ""),
-        )
-        yield photo, Frame(photo.load, stamp_ns, photo.camera, mounting, frame_id=frame_id)
+        robot = photo.camera, photo.base_from_camera, photo.odom_from_base, photo.frame_id
+        yield photo, Frame(photo.load, stamp_ns, *robot, gps=photo.gps, sequence=photo.sequence)

@@ -1,19 +1,24 @@
 """The run-time algorithm. The node, the commands and the evaluation all call `Session.step`."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 from buildrec_ros.errors import ImageError
-from buildrec_ros.features.image import check_image
-from buildrec_ros.geometry.errors import NoPoseError
-from buildrec_ros.localization.base import MAX_TILT_DEG, BasePose, locate_base
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.localization.base import MAX_TILT_DEG, BasePose
 from buildrec_ros.localization.localizer import Localizer, bad_image
-from buildrec_ros.localization.result import Status
 from buildrec_ros.localization.upright import Turn
+from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.tracking.agreement import Agreement
-from buildrec_ros.tracking.belief import BeliefFilter
+from buildrec_ros.tracking.belief import belief_of
 from buildrec_ros.tracking.frame import Frame, Step
-from buildrec_ros.tracking.freeze import FreezeDetector
+from buildrec_ros.tracking.freeze import FROZEN, FreezeDetector
+from buildrec_ros.tracking.guidance import look_guided, named_by_track
+from buildrec_ros.tracking.sight import Look, Sight
 from buildrec_ros.tracking.timeline import Order, Timeline
+from buildrec_ros.tracking.track import Track
+from buildrec_ros.tracking.tracker import Tracker
 
 
 @dataclass(frozen=True)
@@ -29,78 +34,106 @@ class SessionSettings:
 
 
 class Session:
-    """One camera's frames, in the order in which they came."""
+    """One camera's frames as they came. It goes on from a `previous` one of the same map.
 
-    def __init__(self, localizer: Localizer, settings: SessionSettings | None = None) -> None:
-        self.localizer = localizer
+    With `fast_path`, the map is searched only where the track fails, and the track names the
+    landmark. Without it, each frame is judged alone.
+    """
+
+    _timeline: Timeline
+    _tracker: Tracker
+    _freeze: FreezeDetector
+
+    def __init__(
+        self,
+        localizer: Localizer,
+        settings: SessionSettings | None = None,
+        previous: Session | None = None,
+        fast_path: bool = False,
+    ) -> None:
+        self.localizer, self.fast_path = localizer, fast_path
         self.settings = settings or SessionSettings()
         self._freeze = FreezeDetector()
         self.forget()
+        if previous and previous._tracker.go_on_in(localizer):
+            self._timeline, self._tracker = previous._timeline, previous._tracker
+            self._freeze = previous._freeze
 
     def step(self, frame: Frame) -> Step:
-        # Start afresh if the clock has jumped back, as when a bag loops.
-        order = self._timeline.place(frame.stamp_ns)
-        if order is Order.JUMPED_BACK:
-            self.forget()
-            self._freeze = FreezeDetector()
-            self._timeline.place(frame.stamp_ns)
-
-        # Find the landmark and the pose in this frame alone.
-        step = replace(self.judge(frame), order=order)
+        # Start afresh if the clock has jumped back, as when a bag loops. Ignore a late frame.
+        watch, order = Stopwatch(), self._place(frame)
         if order is Order.LATE:
-            return replace(step, belief=self._belief.belief)
+            return replace(self.judge(frame), order=order, track=self._tracker.track())
 
-        # A frozen camera's frame is no news.
-        if step.image is not None and self._freeze.repeats(step.image):
-            step = replace(step, frozen=True)
+        # Carry the hypotheses on by odometry.
+        tracker = self._tracker
+        tracker.predict(frame.stamp_ns, frame.odometry)
+        try:
+            sight = self._sight(frame)
+        except ImageError as error:
+            tracker.see_nothing(str(error))
+            return replace(_unreadable(frame, error), order=order, track=tracker.track())
 
-        # Weigh them against the frames before it.
-        belief = self._belief.update(step.recognition, step.image, frame.stamp_ns)
-        return replace(step, belief=belief, agrees_since_ns=self._confirm(step))
+        # Look where they say, or search the map.
+        frozen = self._freeze.repeats(sight.image)
+        if self.fast_path:
+            look = look_guided(sight, tracker, FROZEN if frozen else sight.fault)
+        else:
+            look = Look(sight.search())
 
-    def forget(self) -> None:
-        """Drop all that earlier frames have shown."""
-        self._timeline = Timeline()
-        self._belief = BeliefFilter(self.localizer.threshold)
-        self._agreement = Agreement(self.settings.max_speed_mps)
+        # Weigh and correct them. A frozen or covered camera is no evidence.
+        if frozen or sight.fault:
+            tracker.see_nothing(FROZEN if frozen else sight.fault)
+        else:
+            tracker.update(sight, look)
+
+        # The rest are views of the tracker.
+        result = named_by_track(look.result, tracker) if self.fast_path else look.result
+        step = sight.step(replace(result, time_ms=watch.total_ms))
+        return replace(
+            step,
+            order=order,
+            frozen=frozen,
+            track=tracker.track(),
+            belief=belief_of(result, tracker.mixture, self.localizer.threshold),
+            agrees_since_ns=self._agreement.since_ns(tracker),
+        )
 
     def judge(self, frame: Frame) -> Step:
         """The answer without memory, which leaves the session as it is."""
         try:
-            image = frame.load()
-            check_image(image)
+            sight = self._sight(frame)
         except ImageError as error:
-            result = bad_image(error)
-            return Step(frame, result, base_reason=result.pose_reason)
-        turn = self._turn(frame)
-        image = turn.image(image)
-        result = turn.undo(self.localizer.recognize(image, turn.camera(frame.camera)))
-        wanted = result.status in (Status.RECOGNIZED, Status.AMBIGUOUS)
-        if wanted and frame.camera_reason and self.localizer.settings.estimate_pose:
-            result = replace(result, pose_reason=frame.camera_reason)
-        if not (result.pose and frame.base_from_camera):
-            reason = frame.mounting_reason if result.pose else result.pose_reason
-            return Step(frame, result, image, base_reason=reason)
-        try:
-            base = locate_base(
-                result.pose, frame.base_from_camera, frame.stamp_ns, self.settings.max_tilt_deg
-            )
-        except NoPoseError as error:
-            return Step(frame, result, image, base_reason=str(error))
-        return Step(frame, result, image, base)
+            return _unreadable(frame, error)
+        return sight.step(sight.search())
 
-    def _turn(self, frame: Frame) -> Turn:
-        """Upright, unless the database's own views lie as this camera does."""
-        if self.settings.rotate_deg:
-            return Turn(self.settings.rotate_deg)
-        turn = Turn.upright(frame.base_from_camera)
-        if turn.degrees and turn == Turn.upright(self.localizer.database.views[0].map_from_camera):
-            return Turn()
-        return turn
+    def coast(self, stamp_ns: int, odometry: Transform | None) -> Track:
+        """Carry the track on while no frames come. One with an earlier stamp may still follow."""
+        self._tracker.predict(stamp_ns, odometry)
+        self._tracker.see_nothing("no frames are coming")
+        return self._tracker.track()
 
-    def _confirm(self, step: Step) -> int | None:
-        pose, base = step.recognition.pose, step.base
-        if pose and not step.frame.base_from_camera:  # a camera on no robot is its own base
-            base = BasePose(step.frame.stamp_ns, pose.map_from_camera, pose.covariance)
-        earlier = self._agreement.add(base) if base and not step.frozen else None
-        return earlier.stamp_ns if earlier else None
+    def hint(self, pose: BasePose) -> None:
+        """Make the views round a pose on the ground likelier, until frames confirm or refute it."""
+        self._tracker.hint(pose)
+
+    def forget(self) -> None:
+        """Drop all that earlier frames have shown."""
+        self._timeline, self._tracker = Timeline(), Tracker(self.localizer)
+        self._agreement = Agreement(self.settings.max_speed_mps)
+
+    def _place(self, frame: Frame) -> Order:
+        order = self._timeline.place(frame.stamp_ns, frame.sequence)
+        if order in (Order.JUMPED_BACK, Order.NEW_SEQUENCE):
+            self.forget()
+            self._freeze = FreezeDetector()
+            self._timeline.place(frame.stamp_ns, frame.sequence)
+        return order
+
+    def _sight(self, frame: Frame) -> Sight:
+        return Sight(frame, self.localizer, self.settings.rotate_deg, self.settings.max_tilt_deg)
+
+
+def _unreadable(frame: Frame, error: ImageError) -> Step:
+    result = bad_image(error)
+    return Step(frame, result, base_reason=result.pose_reason)

@@ -9,6 +9,7 @@ class Order(Enum):
     NEXT = auto()
     LATE = auto()
     JUMPED_BACK = auto()
+    NEW_SEQUENCE = auto()
 
 
 class Timeline:
@@ -17,10 +18,13 @@ class Timeline:
     def __init__(self) -> None:
         self._newest_ns: int | None = None
         self._late_ns: int | None = None
+        self._sequence = ""
 
-    def place(self, stamp_ns: int) -> Order:
+    def place(self, stamp_ns: int, sequence: str = "") -> Order:
         """Where a frame falls. One a little in the past is late, unless time runs on from there."""
-        if self._newest_ns is None or stamp_ns >= self._newest_ns:
+        if self._newest_ns is not None and sequence != self._sequence:
+            order = Order.NEW_SEQUENCE
+        elif self._newest_ns is None or stamp_ns >= self._newest_ns:
             order = Order.NEXT
         elif self._newest_ns - stamp_ns > MAX_LATENESS_NS or (
             self._late_ns is not None and stamp_ns > self._late_ns
@@ -29,5 +33,5 @@ class Timeline:
         else:
             self._late_ns = stamp_ns
             return Order.LATE
-        self._newest_ns, self._late_ns = stamp_ns, None
+        self._newest_ns, self._late_ns, self._sequence = stamp_ns, None, sequence
         return order

@@ -1,7 +1,8 @@
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from tracking_support import Robot, placed
 
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, Photo
@@ -11,8 +12,6 @@ from buildrec_ros.evaluation.recovery import RecoveryJudge
 from buildrec_ros.evaluation.trials import Judge, Outcome, Tolerance, pose_error
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.result import Candidate, Pose, Recognition, Status
-from buildrec_ros.tracking.frame import Frame
-from buildrec_ros.tracking.session import Session
 
 
 @pytest.fixture(scope="module")
@@ -98,30 +97,32 @@ def test_a_meaningless_tolerance_is_refused(values):
         Tolerance(*values)
 
 
-def follow(judge, frames):
-    """`frames` are true poses with their answers, all of the bakery."""
-    answers = (result for _, result in frames)
-    session = Session(SimpleNamespace(threshold=0.9, recognize=lambda *_: next(answers)))
-    judge_recovery, trials = RecoveryJudge(), []
-    for index, (truth, result) in enumerate(frames):
-        pixels = np.random.default_rng(index).integers(256, size=(64, 64), dtype=np.uint8)
-        photo = Photo("q", pixels.copy, "bakery", None, truth, (index + 1) * 10**8)
-        step = session.step(Frame(photo.load, photo.stamp_ns))
-        trials.append(judge_recovery(step, judge(photo, result)))
-    return measure(trials, 0.9).recovery
+@pytest.fixture
+def follow(judge, street_database):
+    def run(frames):
+        """`frames` are true poses with their answers, all of the bakery."""
+        robot, judge_recovery, trials = Robot(Database(street_database), 1.0), RecoveryJudge(), []
+        for truth, result in frames:
+            step = robot.see(result)
+            photo = Photo("q", None, "bakery", None, truth, step.frame.stamp_ns)
+            trials.append(judge_recovery(step, judge(photo, result)))
+        return measure(trials, 0.9).recovery
+
+    return run
 
 
-def test_the_belief_recovers_where_single_frames_fall_short(judge):
-    recovery = follow(judge, [(None, answer("bakery", None, 0.88))] * 3)
+def test_the_belief_recovers_where_single_frames_fall_short(follow):
+    faint = replace(answer("bakery", None, 0.88), places=placed((0, 2)).places)
+    recovery = follow([(None, faint)] * 3)
     assert (recovery["frame"].recovered, recovery["belief"].frames.max) == (0, 2)
 
 
-def test_a_seed_needs_two_poses_that_agree_after_each_kidnapping(judge, at_bakery):
+def test_a_seed_needs_two_poses_that_agree_after_each_kidnapping(follow, at_bakery):
     poses = [at_bakery] * 2 + [moved(at_bakery, 8)] * 2
-    seed = follow(judge, [(pose, answer("bakery", pose)) for pose in poses])["seed"]
+    seed = follow([(pose, answer("bakery", pose)) for pose in poses])["seed"]
     assert (seed.encounters, seed.recovered, seed.frames.median, seed.wrong) == (2, 2, 2, 0)
 
 
-def test_wrong_poses_that_agree_are_a_wrong_seed(judge, at_bakery):
-    seed = follow(judge, [(at_bakery, answer("bakery", moved(at_bakery, 3)))] * 2)["seed"]
+def test_wrong_poses_that_agree_are_a_wrong_seed(follow, at_bakery):
+    seed = follow([(at_bakery, answer("bakery", moved(at_bakery, 3)))] * 2)["seed"]
     assert (seed.recovered, seed.wrong) == (0, 1)

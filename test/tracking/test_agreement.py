@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from tracking_support import Robot, at
 
+from buildrec_ros.database.database import Database
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
-from buildrec_ros.tracking.agreement import Agreement
+from buildrec_ros.tracking.agreement import agree
 
 
 def fix(time_s, x, yaw_deg=0, sigma_m=0.02):
@@ -28,24 +30,32 @@ def fix(time_s, x, yaw_deg=0, sigma_m=0.02):
     ],
 )
 def test_two_fixes_agree_if_the_robot_could_have_moved_between_them(second, agrees):
-    agreement = Agreement(max_speed_mps=2)
-    assert not agreement.add(fix(10, 0))
-    assert bool(agreement.add(second)) == agrees
+    assert agree(fix(10, 0), second, max_speed_mps=2) == agrees
 
 
-def test_a_fix_that_disagrees_starts_a_new_row():
-    agreement = Agreement(max_speed_mps=2)
-    seeds = [bool(agreement.add(fix(i / 5, x))) for i, x in enumerate([0, 30, 30])]
-    assert seeds == [False, False, True]
+@pytest.fixture
+def seeds(street_database):
+    def run(positions, odometry=None, **settings):
+        robot = Robot(Database(street_database), **settings)
+        readings = [at(x) for x in odometry] if odometry else [None] * len(positions)
+        pairs = zip(positions, readings, strict=True)
+        return [robot.see(robot.posed(at(x)), reading).may_seed(0) for x, reading in pairs]
+
+    return run
 
 
-def test_poses_that_flip_between_twins_never_seed():
-    agreement = Agreement(max_speed_mps=2)
-    assert not any(agreement.add(fix(i / 5, 70 * (i % 2))) for i in range(20))
+def test_a_fix_that_disagrees_starts_a_new_row(seeds):
+    assert seeds([0, 30, 30]) == [False, False, True]
 
 
-def test_a_fast_vehicle_needs_its_speed_declared():
-    for speed, agrees in ((2, False), (15, True)):
-        agreement = Agreement(max_speed_mps=speed)
-        agreement.add(fix(0, 0))
-        assert bool(agreement.add(fix(0.1, 1.4))) == agrees
+def test_poses_that_flip_between_twins_never_seed(seeds):
+    assert not any(seeds([0, 70] * 10))
+
+
+def test_a_fast_vehicle_needs_odometry_or_its_speed_declared(seeds):
+    assert seeds([0, 2]) == [False, False]
+    assert seeds([0, 2], max_speed_mps=15) == seeds([0, 2], odometry=[5, 7]) == [False, True]
+
+
+def test_odometry_exposes_a_pose_one_bay_off_whatever_the_top_speed(seeds):
+    assert seeds([0, 2.6], odometry=[5, 5], max_speed_mps=15) == [False, False]

@@ -1,0 +1,1 @@
+"""The hypotheses of where the robot is, and the arithmetic that carries and weighs them."""

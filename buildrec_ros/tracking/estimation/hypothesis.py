@@ -1,0 +1,92 @@
+"""One account of where the robot is, and how an observation bears on it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from buildrec_ros.arrays import Array
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.tracking.estimation.kalman import PLANAR, POSE, PoseFilter
+from buildrec_ros.tracking.estimation.observations import Kind, Observation
+
+POSE_GATE_CHI2 = 100.0  # wide, since a pose that misses it costs a search
+PLACE_GATE_CHI2 = 16.0
+SAME_CHI2 = 4.0
+CLOSE_M, CLOSE_DEG = 40.0, 60.0
+# How much more a likeness means where it was expected than wherever it may turn up.
+EXPECTED_GAIN = 20.0
+
+
+@dataclass(eq=False)
+class Hypothesis:
+    """`weight` is its probability, and `earlier` was that before the present view.
+
+    `view` and `landmark` are what it last saw, which a hint has yet to do. It is `found` once it
+    has been sure, and `settled` once a search of the whole map has left no doubt.
+    """
+
+    kind: Kind
+    filter: PoseFilter
+    weight: float
+    view: int | None = None
+    landmark: str = ""
+    map_covariance: Array = field(default_factory=lambda: np.zeros((6, 6)))
+    earlier: float = 0.0
+    coasted_m: float = 0.0
+    found: bool = False
+    settled: bool = False
+
+    @classmethod
+    def born(cls, seen: Observation, weight: float, like: Hypothesis | None) -> Hypothesis:
+        filter = PoseFilter.at(seen.map_from_base, seen.covariance, like.filter if like else None)
+        return cls(seen.kind, filter, weight, seen.view, seen.landmark, seen.map_covariance)
+
+    def ratio(self, seen: Observation) -> float:
+        """How much likelier the observation is here than if the robot were lost; 0 if elsewhere."""
+        if seen.kind is Kind.LANDMARK:
+            return seen.odds * (seen.landmark == self.landmark)
+        if seen.kind is self.kind is Kind.POSE:
+            chi2 = self.filter.chi2(seen.map_from_base, seen.covariance)
+            return seen.odds * (chi2 < POSE_GATE_CHI2)
+        chi2 = self.filter.chi2(seen.map_from_base, seen.covariance, PLANAR)
+        if chi2 > PLACE_GATE_CHI2:
+            return 0.0
+        if seen.kind is Kind.POSE:
+            return seen.odds
+        sharpness = seen.covariance[0, 0] / (seen.covariance[0, 0] + self.filter.error_m**2 / 2)
+        return float(EXPECTED_GAIN * seen.odds * sharpness * math.exp(-chi2 / 4))
+
+    def correct(self, seen: Observation, novelty: float) -> None:
+        """A place is too coarse to correct what a pose has fixed."""
+        self.view, self.landmark = seen.view, seen.landmark
+        if seen.kind is self.kind is Kind.POSE:
+            self.filter = self.filter.corrected(seen.map_from_base, seen.covariance)
+        elif seen.kind is Kind.POSE:
+            self.filter = PoseFilter.at(seen.map_from_base, seen.covariance, self.filter)
+        elif self.kind is Kind.PLACE and novelty > 0:
+            self.filter = self.filter.corrected(seen.map_from_base, seen.covariance, novelty)
+        if seen.kind is Kind.POSE:
+            self.kind, self.map_covariance = Kind.POSE, seen.map_covariance
+
+    def is_same(self, other: Hypothesis) -> bool:
+        if self.kind is Kind.LANDMARK:
+            return self.landmark == other.landmark
+        pose, covariance = other.filter.map_from_base, other.filter.covariance[POSE, POSE]
+        return self.filter.chi2(pose, covariance, PLANAR) < SAME_CHI2
+
+    def is_close(self, other: Hypothesis) -> bool:
+        """Whether the other is this one, or a coarse account of about the same place."""
+        if other is self or other.is_hint or other.kind is not Kind.PLACE:
+            return other is self
+        metres, degrees = self.filter.map_from_base.distance_to(other.filter.map_from_base)
+        return metres < CLOSE_M and degrees < CLOSE_DEG
+
+    @property
+    def is_hint(self) -> bool:
+        return self.view is None
+
+    def camera(self, base_from_camera: Transform) -> Transform:
+        return self.filter.map_from_base @ base_from_camera

@@ -1,0 +1,85 @@
+"""What one frame says of the base, in the form in which the tracker weighs it."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from buildrec_ros.arrays import Array
+from buildrec_ros.database.database import Database
+from buildrec_ros.geometry.transform import Transform, base_pose
+from buildrec_ros.localization.result import Candidate, Place, Pose, Recognition
+from buildrec_ros.tracking.estimation.kalman import yaw_of
+
+POSE_ODDS = 1e5  # a pose has passed its own checks
+MAX_ODDS = 1e4
+MIN_PLACE_ERROR_M = 5.0
+PLACE_TILT_RAD, PLACE_YAW_RAD = math.radians(3), math.radians(15)
+MIN_POSE_ERROR = np.repeat([0.002, 1e-4], 3)
+
+
+class Kind(Enum):
+    """How closely an observation, or a hypothesis, pins the base down."""
+
+    LANDMARK = auto()
+    """In view of a landmark, in a map that has no positions."""
+    PLACE = auto()
+    POSE = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """`odds` are against "somewhere else". `view` is the best view of the `landmark` shown.
+
+    `covariance` leaves out `map_covariance`, which all observations there share.
+    """
+
+    kind: Kind
+    odds: float
+    view: int
+    landmark: str
+    map_from_base: Transform
+    covariance: Array
+    map_covariance: Array
+
+
+def observations_of(
+    result: Recognition, base_from_camera: Transform, database: Database
+) -> list[Observation]:
+    """The pose, or else the places. In a map with no positions, the landmarks that match."""
+    if np.isnan(database.viewpoints[:, 0]).all():
+        return [_of_landmark(each) for each in result.candidates if each.verified]
+    if result.pose:
+        return [of_pose(result.pose, result.candidates[0].view, base_from_camera, database)]
+    return [_of_place(place, base_from_camera, database) for place in result.places]
+
+
+def of_pose(pose: Pose, view: int, base_from_camera: Transform, database: Database) -> Observation:
+    own = pose.covariance - pose.map_covariance + np.diag(MIN_POSE_ERROR**2)
+    base, covariance = base_pose(pose.map_from_camera, own, base_from_camera)
+    of_map = base_pose(pose.map_from_camera, pose.map_covariance, base_from_camera)[1]
+    return Observation(Kind.POSE, POSE_ODDS, view, _name(view, database), base, covariance, of_map)
+
+
+def _of_place(place: Place, base_from_camera: Transform, database: Database) -> Observation:
+    """The base is taken to be level. Where the views have no heading, it may face any way."""
+    yaw, yaw_error = place.yaw - yaw_of(base_from_camera.rotation[:, 2]), PLACE_YAW_RAD
+    if math.isnan(yaw):
+        yaw, yaw_error = 0.0, math.pi
+    base = Transform.from_rotation_vector((0, 0, yaw), place.position)
+    base = base @ Transform(np.eye(3), -base_from_camera.translation)
+    error_m = max(place.error_m, MIN_PLACE_ERROR_M)
+    covariance = np.diag(np.array([error_m] * 3 + [PLACE_TILT_RAD] * 2 + [yaw_error]) ** 2)
+    odds, name = math.exp(min(place.log_odds, math.log(MAX_ODDS))), _name(place.view, database)
+    return Observation(Kind.PLACE, odds, place.view, name, base, covariance, np.zeros((6, 6)))
+
+
+def _of_landmark(candidate: Candidate) -> Observation:
+    odds = candidate.posterior / max(1 - candidate.posterior, 1 / MAX_ODDS)
+    nowhere = Transform.identity(), np.eye(6), np.zeros((6, 6))
+    return Observation(Kind.LANDMARK, odds, candidate.view, candidate.landmark.id, *nowhere)
+
+
+def _name(view: int, database: Database) -> str:
+    return database.landmarks[database.labels[view]].id

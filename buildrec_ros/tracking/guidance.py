@@ -1,0 +1,100 @@
+"""The fast path: looking where the hypotheses say, before searching the whole map."""
+
+from dataclasses import replace
+
+from buildrec_ros.database.database import Database
+from buildrec_ros.geometry.transform import carry_covariance
+from buildrec_ros.localization.result import Candidate, Location, Pose, Recognition, Status
+from buildrec_ros.threads import serial_algebra
+from buildrec_ros.tracking.estimation.hypothesis import Hypothesis
+from buildrec_ros.tracking.estimation.kalman import POSE
+from buildrec_ros.tracking.estimation.mixture import Mixture
+from buildrec_ros.tracking.estimation.observations import Kind, of_pose
+from buildrec_ros.tracking.sight import Look, Sight
+from buildrec_ros.tracking.tracker import Tracker
+
+EXPECTED_VIEWS, GPS_VIEWS = 3, 4
+EXPECTED_HYPOTHESES, MIN_EXPECTED_WEIGHT = 3, 0.02
+# A place is asked for a pose from this probability, if its rivals have no more than this share.
+LIKELY, RIVALS = 0.3, 0.05
+# A pose that the motion explains less well may be that of a twin, after a kidnapping.
+PLAIN_CHI2 = 40.0
+
+
+@serial_algebra
+def look_guided(sight: Sight, tracker: Tracker, fault: str) -> Look:
+    """The pose near a settled hypothesis, or else a search. Nothing, if the frame has a fault."""
+    if fault:
+        return Look(Recognition(Status.UNKNOWN, reason=fault, pose_reason=fault))
+    database, contradicted, guided = tracker.localizer.database, [], None
+    for each in _worth_following(tracker.mixture) if tracker.has_points else ():
+        location, view = _locate(sight, tracker, each)
+        if location.pose:
+            seen = of_pose(location.pose, view, sight.base_from_camera, database)
+            is_plain = each.filter.chi2(seen.map_from_base, seen.covariance) < PLAIN_CHI2
+            if is_plain or each.ratio(seen):
+                guided = _named(_posed(location), view, each.weight, database)
+                if is_plain and each.settled:
+                    return Look(guided, guided=True)
+                break
+        if location.pose or location.contradicts_prior:
+            contradicted.append(each)
+    result = sight.search(_expected_views(sight, tracker))
+    if guided and not result.pose:
+        return Look(guided, tuple(contradicted), guided=True)
+    return Look(result, tuple(contradicted))
+
+
+def named_by_track(result: Recognition, tracker: Tracker) -> Recognition:
+    """The answer with the landmark of the view that has just confirmed the track."""
+    leader = tracker.confirmed
+    if leader and leader.view is not None and leader.kind is not Kind.LANDMARK:
+        return _named(result, leader.view, tracker.mixture.probability, tracker.localizer.database)
+    return result
+
+
+def _worth_following(mixture: Mixture) -> list[Hypothesis]:
+    """A hint, and the leader. A pose at one of two twins would decide between them unjustly."""
+    leader, probability = mixture.leader, mixture.probability
+    is_clear = probability > LIKELY and 1 - mixture.lost - probability < RIVALS * probability
+    leading = [leader] if leader and (leader.kind is Kind.POSE or is_clear) else []
+    return [each for each in mixture.hypotheses if each.is_hint and each not in leading] + leading
+
+
+def _locate(sight: Sight, tracker: Tracker, each: Hypothesis) -> tuple[Location, int]:
+    poses, camera = tracker.localizer.poses, each.camera(sight.base_from_camera)
+    if not (sight.query and (views := poses.views_near(camera))):
+        return Location(), 0
+    lever_arm = camera.translation - each.filter.map_from_base.translation
+    prior = Pose(camera, carry_covariance(each.filter.covariance[POSE, POSE], lever_arm))
+    return poses.locate(sight.query, views, prior), views[0]
+
+
+def _expected_views(sight: Sight, tracker: Tracker) -> list[int]:
+    """Those near the likelier hypotheses and the GPS reading."""
+    views, surroundings = [], tracker.surroundings
+    for each in tracker.mixture.hypotheses[:EXPECTED_HYPOTHESES] if surroundings else ():
+        if each.weight > MIN_EXPECTED_WEIGHT or each.is_hint:
+            camera = each.camera(sight.base_from_camera)
+            views += surroundings.views_like(camera, each.filter.error_m, EXPECTED_VIEWS)
+    if sight.frame.gps:
+        views += surroundings.views_at(sight.frame.gps, GPS_VIEWS)
+    return list(dict.fromkeys(views))
+
+
+def _posed(location: Location) -> Recognition:
+    return Recognition(
+        Status.UNKNOWN, pose=location.pose, relative_pose=location.relative_pose, pose_reason=""
+    )
+
+
+def _named(result: Recognition, view: int, probability: float, database: Database) -> Recognition:
+    landmark = database.landmarks[database.labels[view]]
+    best = Candidate(landmark, probability, view, database.views[view].name, verified=True)
+    return replace(
+        result,
+        status=Status.RECOGNIZED,
+        candidates=(best,),
+        unknown_probability=1 - probability,
+        reason="",
+    )

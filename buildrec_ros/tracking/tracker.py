@@ -1,0 +1,181 @@
+"""The tracker: odometry carries its hypotheses, and each frame weighs and corrects them."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from buildrec_ros.geometry.geodesy import Geotag
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.localization.base import BasePose
+from buildrec_ros.localization.localizer import Localizer
+from buildrec_ros.tracking.estimation.hypothesis import Hypothesis
+from buildrec_ros.tracking.estimation.kalman import POSE, PoseFilter, yaw_of
+from buildrec_ros.tracking.estimation.mixture import Evidence, Mixture
+from buildrec_ros.tracking.estimation.observations import Kind, Observation, observations_of
+from buildrec_ros.tracking.estimation.odometry import Motion, Odometer
+from buildrec_ros.tracking.frame import NO_MOUNTING
+from buildrec_ros.tracking.novelty import Novelty
+from buildrec_ros.tracking.sight import Look, Sight
+from buildrec_ros.tracking.surroundings import Surroundings
+from buildrec_ros.tracking.track import State, Track
+
+FOUND, KEPT = 0.95, 0.5  # the probabilities from which a place is given out, and to which it stays
+SETTLED = 0.99  # a search that is less sure is repeated on the next frame
+CONFIRMING_RATIO = 20.0
+MAX_COASTING_M = 100.0
+MAX_ERROR_M = {Kind.POSE: 15.0, Kind.PLACE: 40.0}
+SEEN_IF_IN_VIEW = 0.7
+# Where the map's points are plainly missing. It counts in full after this far, or this long.
+CONTRADICTION, CONTRADICTION_M, CONTRADICTION_S = 0.2, 0.7, 0.25
+GPS_GAIN = 5.0
+HINT_ODDS = 0.5
+MIN_HINT_ERRORS = np.array([2.0, 2.0, 2.0, *np.radians([2, 2, 15])])
+
+
+class Tracker:
+    """`confirmed` is the hypothesis that the last frame has made sure, and `measured` its pose."""
+
+    def __init__(self, localizer: Localizer) -> None:
+        self._use(localizer)
+        self.mixture, self.motion = Mixture(), Motion()
+        self.confirmed: Hypothesis | None = None
+        self.measured: BasePose | None = None
+        self._odometer, self._novelty, self._stamp_ns = Odometer(), Novelty(), 0
+        self._reason, self._why_lost, self._why_withheld = Track.reason, "", ""
+        self._was_mounted = self._needs_pose = False
+
+    def go_on_in(self, localizer: Localizer) -> bool:
+        """Change to another edition of the same map, if that is one."""
+        old, new = self.localizer.database, localizer.database
+        is_same = old.path == new.path and old.map_frame.origin == new.map_frame.origin
+        if is_same:
+            self._use(localizer)
+            for each in self.mixture.hypotheses:
+                each.settled &= old is new
+        return is_same
+
+    def predict(self, stamp_ns: int, odometry: Transform | None) -> None:
+        self.motion, self._stamp_ns = self._odometer.read(stamp_ns, odometry), stamp_ns
+        self.confirmed = self.measured = None
+        self._novelty.move(self.motion)
+        self.mixture.predict(self.motion)
+        self._give_up()
+
+    def see_nothing(self, reason: str) -> None:
+        self._reason = reason
+
+    def update(self, sight: Sight, look: Look) -> None:
+        frame, result, mounting = sight.frame, look.result, sight.base_from_camera
+        self._needs_pose = self.has_points and bool(frame.camera or frame.camera_reason)
+        self._reason = result.reason or result.pose_reason or "the match is too faint"
+        if why := self._unusable(sight, look):
+            return self.see_nothing(why)
+        seen = observations_of(result, mounting, self.localizer.database)
+        novelty = self._novelty.see(sight.glance)
+        self.mixture.age(novelty)
+        share = max(
+            self.motion.metres / CONTRADICTION_M, abs(self.motion.seconds) / CONTRADICTION_S
+        )
+        contradicted = dict.fromkeys(look.contradicted, CONTRADICTION ** min(share, 1.0))
+        miss, prior = partial(self._miss, mounting), partial(self._prior, frame.gps)
+        supported = self.mixture.update(Evidence(seen, novelty, miss, prior, contradicted))
+        if result.pose and seen:
+            self.measured = BasePose(frame.stamp_ns, seen[0].map_from_base, seen[0].covariance)
+        leader = self.mixture.leader
+        if leader and leader in supported and self.mixture.probability >= FOUND:
+            self._confirm(leader, *supported[leader], look)
+        self._give_up()
+
+    def track(self) -> Track:
+        leader, odometry = self.mixture.leader, self.motion.odom_from_base
+        if not self.surroundings:
+            return Track(reason="the database does not say where its views were taken")
+        is_coarse = self._needs_pose and leader and leader.kind is not Kind.POSE
+        if not (leader and leader.found) or is_coarse or self._why_withheld:
+            reason = self._why_withheld or "; ".join(filter(None, (self._why_lost, self._reason)))
+            return Track(reason=reason, odometry_reason=self.motion.reason)
+        base = leader.filter.map_from_base
+        covariance = leader.filter.covariance[POSE, POSE] + leader.map_covariance
+        map_frame = self.localizer.database.map_frame
+        geotag = map_frame.geotag_of(base.translation, yaw_of(base.rotation[:, 0]))
+        return Track(
+            State.TRACKING if self.confirmed else State.COASTING,
+            "" if self.confirmed else self._reason,
+            self.mixture.probability,
+            BasePose(self._stamp_ns, base, covariance),
+            odometry and base @ odometry.inverse(),
+            geotag and replace(geotag, error_m=math.sqrt(covariance.diagonal()[:2].max())),
+            self.motion.reason,
+        )
+
+    def hint(self, pose: BasePose) -> None:
+        """A hypothesis that has seen nothing yet. It takes no weight from the others."""
+        if not self.surroundings or not np.isfinite(pose.map_from_base.translation).all():
+            return
+        variances = np.fmax(pose.covariance.diagonal() * [1, 1, 0, 0, 0, 1], MIN_HINT_ERRORS**2)
+        yaw = yaw_of(pose.map_from_base.rotation[:, 0])
+        x, y, _ = pose.map_from_base.translation
+        level = Transform.from_rotation_vector((0, 0, yaw), (x, y, self.surroundings.height(x, y)))
+        self.mixture.suggest(PoseFilter.at(level, np.diag(variances)), HINT_ODDS)
+
+    def _use(self, localizer: Localizer) -> None:
+        database = localizer.database
+        self.localizer, self.surroundings = localizer, Surroundings(database)
+        self.has_points = bool(
+            localizer.settings.estimate_pose
+            and database.map_frame.metric
+            and database.posed_views
+            and database.calibrated_views
+            and any(database.derived("points"))
+        )
+
+    def _unusable(self, sight: Sight, look: Look) -> str:
+        """A mounting that fails spoils the frame. One that never came only withholds the track."""
+        frame = sight.frame
+        if frame.base_from_camera:
+            self._was_mounted, self._why_withheld = True, ""
+            return sight.step(look.result).base_reason if look.result.pose else ""
+        if self._was_mounted:
+            return frame.mounting_reason
+        self._why_withheld = frame.mounting_reason * (frame.mounting_reason != NO_MOUNTING)
+        return ""
+
+    def _confirm(self, leader: Hypothesis, seen: Observation, ratio: float, look: Look) -> None:
+        if seen.kind is not leader.kind or ratio < CONFIRMING_RATIO:
+            return
+        if seen.kind is Kind.POSE and not look.guided:
+            place = look.result.place
+            sureness = max(look.result.posterior, place.probability if place else 0.0)
+            leader.settled = leader.found or sureness >= SETTLED
+        self.confirmed, leader.found, leader.coasted_m, self._why_lost = leader, True, 0.0, ""
+
+    def _miss(self, base_from_camera: Transform, each: Hypothesis) -> float:
+        """Failing to see what should be in view counts against a hypothesis."""
+        if each.kind is Kind.LANDMARK:
+            return 1 - SEEN_IF_IN_VIEW
+        visibility = self.surroundings.visibility(
+            each.camera(base_from_camera), each.filter.error_m
+        )
+        return 1 - SEEN_IF_IN_VIEW * visibility
+
+    def _prior(self, gps: Geotag | None, seen: Observation) -> float:
+        """A reading helps the places that it allows, and never counts against one."""
+        is_near = gps and self.surroundings.allows(gps, seen.map_from_base.translation)
+        return GPS_GAIN if is_near and seen.kind is Kind.PLACE else 1.0
+
+    def _give_up(self) -> None:
+        for each in self.mixture.hypotheses:
+            if each.found and (why := self._doubt(each)):
+                each.found = each.settled = False
+                self._why_lost = "" if self.confirmed else why
+
+    def _doubt(self, each: Hypothesis) -> str:
+        if each is not self.mixture.leader or self.mixture.probability < KEPT:
+            return "the frames do not show what should be in view"
+        if each.coasted_m > MAX_COASTING_M:
+            return f"nothing has confirmed the pose for {MAX_COASTING_M:g} m"
+        if each.filter.error_m > MAX_ERROR_M.get(each.kind, math.inf):
+            return f"the pose has become uncertain by {each.filter.error_m:.0f} m"
+        return ""
