@@ -17,7 +17,7 @@ NEIGHBOURS = 8
 RIVALS_CHECKED = 3
 MAX_RATIO = 0.85
 MAX_ERROR_PX = 4.0
-MIN_MATCHES = 18
+MIN_MATCHES = 20
 SAME_PLACE_M = 25.0
 POINTS_PER_LIST = 40  # the fewest from which faiss trains without a warning
 

@@ -18,7 +18,7 @@ SIDE_PX = 320
 VIEWS_PER_LANDMARK = 4
 DARK_LEVEL = 64
 BLURRED_SHARE = 0.3
-FEW_FEATURES = 200
+FEW_FEATURES = 100
 
 Item = TypeVar("Item")
 Sample = dict[int, list[int]]  # views by label
