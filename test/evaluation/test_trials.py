@@ -99,9 +99,10 @@ def test_a_meaningless_tolerance_is_refused(values):
 
 @pytest.fixture
 def follow(judge, street_database):
-    def run(frames):
+    def run(frames, period_s=0.2):
         """`frames` are true poses with their answers, all of the bakery."""
-        robot, judge_recovery, trials = Robot(Database(street_database), 1.0), RecoveryJudge(), []
+        robot = Robot(Database(street_database), period_s)
+        judge_recovery, trials = RecoveryJudge(), []
         for truth, result in frames:
             step = robot.see(result)
             photo = Photo("q", None, "bakery", None, truth, step.frame.stamp_ns)
@@ -113,7 +114,7 @@ def follow(judge, street_database):
 
 def test_the_belief_recovers_where_single_frames_fall_short(follow):
     faint = replace(answer("bakery", None, 0.88), places=placed((0, 2)).places)
-    recovery = follow([(None, faint)] * 3)
+    recovery = follow([(None, faint)] * 3, period_s=1.0)
     assert (recovery["frame"].recovered, recovery["belief"].frames.max) == (0, 2)
 
 
