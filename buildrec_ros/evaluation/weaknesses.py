@@ -52,8 +52,11 @@ def find_weaknesses(
 ) -> list[Weakness]:
     """One good view makes up for a landmark's poor ones. `progress` is called for each view."""
 
+    def load(view: int) -> Image:
+        return resize(to_grey(database.images[view]), SIDE_PX)
+
     def examine(view: int) -> tuple[Sketch, tuple[str, str] | None]:
-        grey = resize(to_grey(database.images[view]), SIDE_PX)
+        grey = load(view)
         points = sketch(grey)
         return points, _fault(grey, len(points.xy))
 
@@ -73,7 +76,7 @@ def find_weaknesses(
                 for kind, v in example.items()
             ]
     positions = np.array([_position_m(database, view) for view in views])
-    pairs = find_lookalikes(sketches, database.labels[views], positions)
+    pairs = find_lookalikes(sketches, database.labels[views], positions, lambda i: load(views[i]))
     return weaknesses + _confusable(database, ((views[a], views[b], n) for a, b, n in pairs))
 
 
