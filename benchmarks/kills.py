@@ -22,8 +22,15 @@ from buildrec_ros.cli.main import main as buildrec
 from buildrec_ros.database.database import Database
 from buildrec_ros.errors import DatabaseError
 
-COMMANDS = ("build new -o a.db", "add a.db new", "remove a.db old_0")
-OUTCOMES = ("old", "old, with a draft beside it", "new", "damaged or lost")
+# A change to over a tenth of the views writes the file anew, and a smaller one appends to it.
+COMMANDS = (
+    "build new -o a.db --overwrite",
+    "add a.db new",
+    "add a.db many",
+    "remove a.db old_0",
+    "remove a.db old_0 old_1 old_2 old_3",
+)
+OUTCOMES = ("old", "old, with leftovers", "new", "damaged or lost")
 # A fresh process for each write, with the imports done, so that the kills fall within the write.
 PROCESSES = multiprocessing.get_context("forkserver")
 
@@ -55,11 +62,13 @@ def run(folder: Path, command: str, kill_after_s: float | None = None) -> float 
 
 def outcome(path: Path, old: bytes, new: bytes) -> str:
     try:
-        Database(path).container.verify()
+        container = Database(path).container
+        container.verify()
     except DatabaseError:
         return OUTCOMES[3]
-    drafted = path.with_name(f".{path.name}.partial").exists()
-    return {old: OUTCOMES[drafted], new: OUTCOMES[2]}.get(path.read_bytes(), OUTCOMES[3])
+    littered = path.with_name(f".{path.name}.partial").exists()
+    states = {old: OUTCOMES[littered], new: OUTCOMES[2]}
+    return states.get(path.read_bytes()[: container.end], OUTCOMES[3])
 
 
 def trial(folder: Path, command: str, old: bytes, kills: int) -> Counter[str]:
@@ -87,13 +96,14 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory() as name:
         folder, rows = Path(name), []
-        write_photos(folder / "old", 3)
+        write_photos(folder / "old", 20)
+        write_photos(folder / "many", 3)
         write_photos(folder / "new", 2)
         run(folder, "build old -o a.db")
         old = (folder / "a.db").read_bytes()
         for place, command in enumerate(COMMANDS):
             counts = trial(folder, command, old, len(range(place, kills, len(COMMANDS))))
-            rows.append([command.split()[0], counts.total(), *(counts[key] for key in OUTCOMES)])
+            rows.append([command, counts.total(), *(counts[key] for key in OUTCOMES)])
     print_table(["command", "kills", *OUTCOMES], rows, "The database after SIGKILL")
     if any(row[-1] for row in rows):
         raise SystemExit("a database was damaged")
