@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from buildrec_ros.database.container import FORMAT_VERSION
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark, MapFrame
 from buildrec_ros.mapping.editing import remove_landmarks
@@ -14,7 +15,7 @@ from buildrec_ros.simulation import CAMERA
 from buildrec_ros.sources.photos import read_photo
 
 
-@pytest.fixture(params=[1])
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def sample(request):
     return Path(__file__).with_name(f"format_{request.param}.db")
 
