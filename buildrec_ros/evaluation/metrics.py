@@ -243,7 +243,9 @@ def _recovery(trials: Sequence[Trial]) -> dict[str, Recovery]:
                 _spread([delay.frames for delay in found]),
                 _spread([delay.seconds for delay in found]),
                 longest_gap_s(trials, is_right),
-                wrong=sum(is_right(t) is False for t in trials if t.truth is not None),
+                wrong=sum(
+                    is_right(t) is False for t in trials if t.truth is not None and not t.in_doubt
+                ),
             )
     return recovery
 

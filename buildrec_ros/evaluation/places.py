@@ -13,6 +13,7 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.result import Recognition
 
 MAPPED_DEG = 40.0
+ALONG_RAD = math.radians(20)
 WRONG_M = 100.0  # nearer than this, a GPS truth is itself in doubt
 
 
@@ -52,6 +53,12 @@ class Viewpoints:
         if not answer.candidates:
             return math.inf
         return math.dist(self._viewpoints[answer.candidates[0].view, :2], truth[:2])
+
+    def is_along_the_way(self, truth: Array, view: int) -> bool:
+        """Whether the view was taken straight ahead or behind, and so may share the far scene."""
+        x, y, _, yaw, _ = self._viewpoints[view]
+        bearing = math.atan2(y - truth[1], x - truth[0]) - truth[2]
+        return abs(math.sin(bearing)) <= math.sin(ALONG_RAD) and math.cos(yaw - truth[2]) > 0
 
     def judge(self, truth: Array, answer: Recognition) -> PlaceTrial:
         true_xy, mapped = _xy(truth), bool(len(self.near(truth, MAPPED_DEG)))

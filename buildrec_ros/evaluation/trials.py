@@ -73,7 +73,8 @@ class Trial:
     the database. It is None without ground truth. `rank` counts from 1 to the first right
     candidate. `belief_right` says whether the belief over time named a right landmark, and
     `seed_right` whether a right pose would have seeded a localizer; None if there was none.
-    `in_doubt`: the best candidate is too near to call wrong by a geotag, and too far to call right.
+    `in_doubt`: the best candidate is too far to call right, and too near to call wrong, as the
+    truth is a geotag or it lies along the camera's axis.
     """
 
     name: str
@@ -155,7 +156,10 @@ class Judge:
                     near.add(ranked[0])
             elif not true_pose and view_m <= radius_m and answer.landmark:
                 near.add(ranked[0])
-            in_doubt = not true_pose and view_m <= WRONG_M and ranked[0] not in near
+            in_doubt = view_m <= WRONG_M and ranked[0] not in near
+            if in_doubt and true_pose:
+                view = answer.candidates[0].view
+                in_doubt = not error and self._viewpoints.is_along_the_way(where, view)
             truth = None if np.isnan(view_m) and not true_pose else tuple(sorted(near))
         right = set(truth or ())
         return Trial(

@@ -77,6 +77,13 @@ def test_the_name_and_the_pose_are_judged_apart(judge, at_bakery, away_m):
     assert (metrics.wrong_acceptances, metrics.recall, metrics.pose.wrong) == (0, 1, 1)
 
 
+def test_a_landmark_seen_from_further_along_the_way_is_not_wrong(judge, at_bakery):
+    behind = at_bakery @ Transform(np.eye(3), np.array([0, 0, -50.0]))
+    first = judge(Photo("q", None, map_from_camera=behind), answer("bakery"))
+    beside = judge(Photo("q", None, map_from_camera=moved(at_bakery, -50)), answer("bakery"))
+    assert (first.outcome, beside.outcome) == (Outcome.NEARBY, Outcome.WRONG_LANDMARK)
+
+
 def test_a_pose_at_a_far_twin_is_a_wrong_name_too(judge, at_bakery):
     photo = Photo("q", None, map_from_camera=moved(at_bakery, -100))
     assert judge(photo, answer("bakery", at_bakery)).outcome is Outcome.WRONG_LANDMARK
