@@ -15,7 +15,9 @@ from buildrec_ros.geometry.patches import determinants, median
 from buildrec_ros.geometry.solution import Solution
 from buildrec_ros.geometry.transform import Transform
 
-ITERATIONS = 5
+LINEARISATIONS = 4
+LINEAR_RAD = 0.004  # a smaller step leaves an error of a hundredth of a pixel
+REWEIGHTINGS = 4
 OUTLIER_SIGMAS = 4.0
 MEDIAN_CHI2 = 1.386  # of two degrees of freedom
 SMALL_TARGET_RAD = 0.05
@@ -72,33 +74,38 @@ def p3p_ransac(rays: Array, points: Array, tolerance_rad: float, needed: int) ->
     return Transform(centred.rotation, centred.translation + centre)
 
 
-def refine(seen: Correspondences, start: Transform, iterations: int = ITERATIONS) -> Solution:
+def robust_step(rays: Array, points: Array, start: Transform) -> Transform:
+    """The pose near `start` that most matches fit. Unlike RANSAC, it needs half of them right."""
+    return start.moved(_reweighted_step(linearise(rays, points, start))[0])
+
+
+def refine(seen: Correspondences, start: Transform) -> Solution:
     """Gauss-Newton with a Geman-McClure loss. Points weigh by their noise and depth error."""
     pose, whitening = start, whitener(seen, start)
-    for _ in range(iterations):
-        rows = np.einsum("ijn,kjn->kin", whitening, linearise(seen, pose))
-        cost = rows[9, 0] ** 2 + rows[9, 1] ** 2
-        scale = max(median(cost) / MEDIAN_CHI2, 1e-6)
-        robust = (rows / (1 + cost / (6 * scale))).reshape(10, -1)
-        normal = robust @ robust.T + 1e-6 * np.eye(10)
-        step = np.linalg.solve(normal[:6, :6], normal[:6, 9])
+    distance = median(np.linalg.norm(seen.points - pose.translation, axis=1))
+    for _ in range(LINEARISATIONS):
+        plain = linearise(seen.rays, seen.points, pose)
+        rows = whitening[:, 0] * plain[:, :1] + whitening[:, 1] * plain[:, 1:]
+        step, cost, scale = _reweighted_step(rows)
         pose = pose.moved(step)
-        if step @ normal[:6, 9] < 0.3 * scale:  # half a standard deviation
+        if max(math.hypot(*step[:3]) / distance, math.hypot(*step[3:])) < LINEAR_RAD:
             break
+    robust = (rows / (1 + cost / (6 * scale))).reshape(10, -1)
+    normal = robust @ robust.T + 1e-6 * np.eye(10)
     inliers = cost < OUTLIER_SIGMAS**2 * scale
     noise = median(np.sqrt(determinants(seen.covariance)))
-    levelled = noise * np.einsum("ijn,in->nj", whitening, rows[9])[inliers]
+    levelled = noise * (whitening[0] * rows[9, 0] + whitening[1] * rows[9, 1]).T[inliers]
     normal[6:9, 6:9] += scale * LENS_PRIOR
     return Solution(
         pose,
         inliers,
-        range=median(np.linalg.norm(seen.points - pose.translation, axis=1)),
+        range=distance,
         cost=scale * MEDIAN_CHI2,
         noise_rad=math.sqrt(noise),
         drift_rad=smooth_part(seen.rays[inliers], levelled),
         zoom=median(seen.zoom[inliers]),
         information=normal[:9, :9] / scale,
-        lens_step=np.linalg.solve(normal[:9, :9], normal[:9, 9]) - np.append(step, [0, 0, 0]),
+        lens_step=np.linalg.solve(normal[:9, :9], normal[:9, 9]),
     )
 
 
@@ -120,16 +127,16 @@ def resolve_flip(seen: Correspondences, solution: Solution) -> Solution:
     return replace(better, has_mirror=worse.cost < FLIP_COST_RATIO * better.cost)
 
 
-def linearise(seen: Correspondences, pose: Transform) -> Array:
+def linearise(rays: Array, points: Array, pose: Transform) -> Array:
     """10 x 2 x n: derivatives by position, turn, log fx, log fy and k1, then the residuals."""
-    x, y, q = _project(seen.points, pose)
+    x, y, q = _project(points, pose)
     zero, xy, squared = np.zeros(len(x)), x * y, x * x + y * y
     rows = np.array(
         [
             *((-q, zero), (zero, -q), (x * q, y * q)),
             *((xy, 1 + y * y), (-1 - x * x, -xy), (y, -x)),
             *((x, zero), (zero, y), (x * squared, y * squared)),
-            (seen.rays[:, 0] - x, seen.rays[:, 1] - y),
+            (rays[:, 0] - x, rays[:, 1] - y),
         ]
     )
     rows[:6] = (pose.rotation @ rows[:6].reshape(2, 3, -1)).reshape(6, 2, -1)
@@ -146,6 +153,25 @@ def whitener(seen: Correspondences, pose: Transform) -> Array:
     determinant, first = a * c - b * b + a * v * v + c * u * u - 2 * b * u * v, a + u * u
     second = np.sqrt(first / determinant)
     return np.array([[first**-0.5, 0 * a], [-(b + u * v) / first * second, second]])
+
+
+def _reweighted_step(rows: Array) -> tuple[Array, Array, float]:
+    """The pose's step, each point's squared residual after it, and their robust variance.
+
+    The residuals in `rows` are brought up to date.
+    """
+    jacobian, residuals, step = rows[:6].reshape(6, -1), rows[9], np.zeros(6)
+    for remaining in range(REWEIGHTINGS, -1, -1):
+        cost = np.square(residuals).sum(0)
+        scale = max(median(cost) / MEDIAN_CHI2, 1e-12)
+        if remaining:
+            weighted = (rows[:6] * np.square(scale / (scale + cost / 6))).reshape(6, -1)
+            change = cv2.solve(weighted @ jacobian.T, weighted @ residuals.reshape(-1, 1))[
+                1
+            ].ravel()
+            residuals -= (change @ jacobian).reshape(2, -1)
+            step += change
+    return step, cost, scale
 
 
 def _project(points: Array, pose: Transform) -> tuple[Array, Array, Array]:

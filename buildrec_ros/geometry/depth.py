@@ -4,14 +4,18 @@ A point with the ray (x, y, 1) and the inverse depth q lies at ray / q. On a pla
 x and y, so a plane is the vector with q = plane . ray.
 """
 
+import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.patches import inverses, median
 from buildrec_ros.geometry.transform import Transform
+
+_CORNERS = np.array([[0, 0], [1, 0], [0, 1]])
 
 
 @dataclass(frozen=True)
@@ -65,14 +69,18 @@ def compatible(
     )
 
 
-def transfer(
-    camera: Camera, xy: Array, planes: Array, target: Camera, target_from_view: Transform
+def patch_corners(camera: Camera, xy: Array, planes: Array) -> Array:
+    """n x 3 x 3: where each pixel, the next across and the next down lie on the pixel's plane."""
+    rays = camera.rays((xy[:, None] + _CORNERS).reshape(-1, 2)).reshape(-1, 3, 3)
+    inverse_depth = np.einsum("nij,nj->ni", rays, planes)[:, :, None]
+    return rays / np.where(inverse_depth > 0, inverse_depth, np.nan)
+
+
+def project_patches(
+    corners: Array, camera: Camera, camera_from_corners: Transform
 ) -> tuple[Array, Array]:
-    """Where a view's pixels on these planes lie in the target, and the warps of their patches."""
-    rays = camera.rays((xy[:, None] + np.array([[0, 0], [1, 0], [0, 1]])).reshape(-1, 2))
-    inverse_depth = (rays.reshape(-1, 3, 3) @ planes[:, :, None]).reshape(-1, 1)
-    points = rays @ target_from_view.rotation.T + inverse_depth * target_from_view.translation
-    seen = target.project(np.where(inverse_depth > 0, points, np.nan)).reshape(-1, 3, 2)
+    """The pixels at which another camera sees these patches, and their affine warps."""
+    seen = camera.project(camera_from_corners.apply(corners.reshape(-1, 3))).reshape(-1, 3, 2)
     return seen[:, 0], (seen[:, 1:] - seen[:, :1]).swapaxes(1, 2)
 
 
@@ -88,12 +96,11 @@ def smooth_part(rays: Array, errors: Array) -> float:
     The share that noise would explain is taken off. What stays is the work of a wrong pose or
     calibration.
     """
-    x, y = rays[:, 0], rays[:, 1]
-    design = np.column_stack([rays, x * x, x * y, y * y])
-    coefficients = np.linalg.solve(design.T @ design + 1e-12 * np.eye(6), design.T)
+    design = np.hstack([rays, rays[:, [0, 0, 1]] * rays[:, [0, 1, 1]]])
+    coefficients = cv2.invert(design.T @ design + 1e-12 * np.eye(6))[1] @ design.T
     fitted = design @ (coefficients @ errors)
     limit = 3 * median(np.abs(errors - fitted).ravel())
-    errors = np.clip(errors, fitted - limit, fitted + limit)
+    errors = np.minimum(np.maximum(errors, fitted - limit), fitted + limit)
     fitted = design @ (coefficients @ errors)
-    by_chance = np.mean((errors - fitted) ** 2) * design.shape[1] / len(design)
-    return float(np.sqrt(max(np.mean(fitted**2) - by_chance, 0)))
+    by_chance = np.square(errors - fitted).sum() * design.shape[1] / len(design)
+    return math.sqrt(max(np.square(fitted).sum() - by_chance, 0) / errors.size)

@@ -25,14 +25,14 @@ class Keypoints:
     def only(self, chosen: Array | slice) -> Keypoints:
         return Keypoints(self.xy[chosen], self.rays[chosen], self.descriptors[chosen])
 
-    def match(self, other: Keypoints) -> tuple[Array, Array, Array]:
-        """Our and the other's features that pass Lowe's ratio test, each once, with the ratios.
+    def match(self, other: Keypoints, count: int | None = None) -> tuple[Array, Array, Array]:
+        """Those of our first `count` that pass Lowe's ratio test, their matches, and the ratios.
 
-        A ratio is low only if the match has no look-alike in either image.
+        Each feature comes once. A ratio is low only if the match has no look-alike in either image.
         """
         if min(len(self.xy), len(other.xy)) < 2:
             return np.zeros(0, int), np.zeros(0, int), np.zeros(0)
-        similarity = self.descriptors @ other.descriptors.T
+        similarity = self.descriptors[:count] @ other.descriptors.T
         theirs = similarity.argmax(1)
         own, rival = _gaps(similarity, theirs, other.xy)
         ratio = np.sqrt(own / rival)

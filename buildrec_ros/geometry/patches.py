@@ -38,7 +38,7 @@ class Tracks:
 
 def pyramid(image: Image) -> Pyramid:
     """Smoothed grey values, halved from level to level."""
-    levels: list[Array] = [to_grey(image).astype(np.float32)]
+    levels: list[Array] = [to_grey(image)]
     while len(levels) < LEVELS:
         levels.append(cv2.pyrDown(levels[-1]))
     return [cv2.GaussianBlur(levels[0], (3, 3), 0.7), *levels[1:]]
@@ -150,7 +150,8 @@ class Patches:
 
     def at(self, xy: Array) -> Array:
         x, y = self._offsets + (self._scale * xy.T[:, :, None]).astype(np.float32)
-        return cv2.remap(self._image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        samples = cv2.remap(self._image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return samples.astype(np.float32)
 
 
 @cache
@@ -160,4 +161,9 @@ def _square(radius: int) -> Array:
 
 
 def _inside(xy: Array, image: Array) -> Array:
-    return ((xy >= RADIUS) & (xy < np.array(image.shape[::-1]) - RADIUS - 1)).all(1)
+    height, width = image.shape
+    return (
+        (np.minimum(*xy.T) >= RADIUS)
+        & (xy[:, 0] < width - RADIUS - 1)
+        & (xy[:, 1] < height - RADIUS - 1)
+    )

@@ -40,17 +40,17 @@ class Solution:
         excuse = min(map_drift_rad, MAX_EXCUSE_PX / focal_px)
         return self.cost / (1 + (excuse / self.noise_rad) ** 2)
 
-    def covariance(self, map_drift_rad: float, focal_px: float) -> Array:
+    def covariance(self, map_drift_rad: float, focal_px: float, reach: float = 0.0) -> Array:
         """The 6 x 6 covariance, with the errors that do not average out over many points.
 
         A little drift in the map is the lens model's, which bends the image by about twice as much
-        as epipolar lines show. More comes from the views' poses, whose error the frame inherits.
-        Drift beyond the map's comes from the frame's own lens.
+        as epipolar lines show. More comes from the views' poses, whose error the frame inherits,
+        the more so the further its `reach` in baselines. Drift beyond the map's is the frame's.
         """
         bias, lens = TRACKER_BIAS_PX / focal_px, LENS_DRIFT_PX / focal_px
         drift = math.sqrt(max(map_drift_rad**2 - bias**2, 0))
         bend = min(2 * drift, lens) ** 2 + 4 * max(self.drift_rad**2 - drift**2 - 4 * bias**2, 0)
-        inherited = np.diag(np.repeat([self.range, 1], 3) * drift) ** 2
+        inherited = np.diag([(self.range * drift) ** 2 * (1 + reach**2)] * 3 + [drift**2] * 3)
         return (
             self._inflation(math.sqrt(bend)) * np.linalg.inv(self.information[:6, :6]) + inherited
         )

@@ -12,13 +12,19 @@ import numpy as np
 from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.absolute import refine
 from buildrec_ros.geometry.camera import Camera
-from buildrec_ros.geometry.errors import CalibrationError
+from buildrec_ros.geometry.errors import CalibrationError, NoPoseError
 from buildrec_ros.geometry.solution import LENS_DRIFT_PX, MAX_EXCUSE_PX
 from buildrec_ros.localization.mapped_view import MappedView
-from buildrec_ros.localization.patch_fit import AMPLE_SHARE, MIN_TRACKS, PatchFit, fit_patches
+from buildrec_ros.localization.patch_fit import (
+    AMPLE_SHARE,
+    MIN_TRACKS,
+    ROUGH_FIT,
+    PatchFit,
+    fit_patches,
+)
 from buildrec_ros.localization.query import Query
 
-MAX_CHANGE = 0.03  # of the image's scale, anywhere among the points
+MAX_CHANGE = 0.03  # of the image's scale
 LINEAR_CHANGE = 0.01
 MIN_CHANGE = 0.004
 MAX_STEP = 0.15
@@ -33,16 +39,25 @@ def lens_covariance(frame: Query, views: Sequence[MappedView], fit: PatchFit) ->
     solution, change = fit.solution, fit.solution.lens_step[6:]
     stated = np.hypot(frame.camera.focal_error, max(view.camera.focal_error for view in views))
     shift = solution.lens_step[:6]
-    if _extent(change, fit) > LINEAR_CHANGE or fit.share < AMPLE_SHARE or not fit.fits_to_noise:
+    if (
+        _extent(change, frame.camera) > LINEAR_CHANGE
+        or fit.share < AMPLE_SHARE
+        or not fit.fits_to_noise
+    ):
         free, change = self_calibrate(frame, views, fit)
         solution, shift = free.solution, fit.pose.difference_to(free.pose)
         bend = (
             np.clip(fit.map_drift_rad * fit.focal_px, LENS_DRIFT_PX, MAX_EXCUSE_PX) / fit.focal_px
         )
         is_clear = solution.lens_sigmas(change, bend) > CLEAR_SIGMAS and free.fits_to_noise
-        if is_clear and _extent(change, free) > MAX_CHANGE + 3 * stated:
-            raise CalibrationError(_complaint(frame.given_camera, change, free))
-    matters = _extent(change, fit) > MIN_CHANGE and solution.lens_sigmas(change, 0) > NOISE_SIGMAS
+        if is_clear and _extent(change, frame.camera) > MAX_CHANGE + 3 * stated:
+            if free.share > AMPLE_SHARE and free.tracks >= fit.tracks:
+                raise CalibrationError(_complaint(frame.given_camera, change))
+            raise NoPoseError(ROUGH_FIT)
+    matters = (
+        _extent(change, frame.camera) > MIN_CHANGE
+        and solution.lens_sigmas(change, 0) > NOISE_SIGMAS
+    )
     guessed = stated * fit.solution.by_focal if stated else np.zeros(6)
     return np.outer(guessed, guessed) + matters * np.outer(shift, shift)
 
@@ -56,17 +71,19 @@ def self_calibrate(
         seen, solution, further = fit.seen, fit.solution, change
         pixels = _changed(frame.camera, change).project(seen.rays)
         for _ in range(STEPS):
-            step = solution.lens_step / max(_extent(solution.lens_step[6:], fit) / MAX_STEP, 1)
+            step = solution.lens_step / max(
+                _extent(solution.lens_step[6:], frame.camera) / MAX_STEP, 1
+            )
             pose, further = solution.map_from_camera.moved(step[:6]), further + step[6:]
             camera = _changed(frame.camera, further)
             rays = camera.rays(pixels)
             if (usable := np.isfinite(rays[:, 0])).sum() < MIN_TRACKS:
                 return fit, change
-            solution = refine(replace(seen, rays=rays).only(usable), pose, 1)
+            solution = refine(replace(seen, rays=rays).only(usable), pose)
         better = fit_patches(frame.seen_by(camera), views, solution.map_from_camera)
         if not better:
             break
-        settled = _extent(further - change, fit) < MIN_CHANGE
+        settled = _extent(further - change, frame.camera) < MIN_CHANGE
         fit, change = better, further
         if settled:
             break
@@ -81,19 +98,20 @@ def _changed(camera: Camera, change: Array) -> Camera:
     return replace(camera, fx=fx, fy=fy, distortion=(k1 + change[2], *others))
 
 
-def _extent(change: Array, fit: PatchFit) -> float:
-    """The largest change of the image's scale, between its centre and the outermost point."""
-    outer = change[2] * np.square(fit.seen.rays[:, :2]).sum(1).max() / 2
+def _extent(change: Array, camera: Camera) -> float:
+    """The largest change of the image's scale, from its centre to most of the way to a corner."""
+    corner = (camera.width / 2 / camera.fx) ** 2 + (camera.height / 2 / camera.fy) ** 2
+    outer = change[2] * min(corner, 1) / 2
     return float(max(np.abs(change[:2]).max(), np.abs(change[:2] + outer).max()))
 
 
-def _complaint(given: Camera, change: Array, fit: PatchFit) -> str:
+def _complaint(given: Camera, change: Array) -> str:
     asked = _changed(given, change)
     reason = (
         "the calibration does not fit the frame, or the map's was wrong: the scene asks for a "
         f"focal length of {asked.fx:.0f} x {asked.fy:.0f} px, not {given.fx:.0f} x {given.fy:.0f}"
     )
-    if _extent(change * (0, 0, 1), fit) > MAX_CHANGE / 2:
+    if _extent(change * (0, 0, 1), given) > MAX_CHANGE / 2:
         k1 = asked.distortion[0]
         reason += f", and for a k1 of {k1:.2f}, not {k1 - change[2]:.2f}"
     return reason

@@ -1,5 +1,6 @@
 """A posed view whose features have depth, and what it lets a frame measure."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,13 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.features.vectors import restored
 from buildrec_ros.geometry.absolute import Correspondences
 from buildrec_ros.geometry.calibrated_image import CalibratedImage
-from buildrec_ros.geometry.depth import epipolar_inliers, through, transfer, triangulate_rays
+from buildrec_ros.geometry.depth import (
+    epipolar_inliers,
+    patch_corners,
+    project_patches,
+    through,
+    triangulate_rays,
+)
 from buildrec_ros.geometry.keypoints import Keypoints
 from buildrec_ros.geometry.patches import BOTH_STRIDES, RADIUS, Tracks, local_warps, track
 from buildrec_ros.geometry.transform import Transform
@@ -26,13 +33,13 @@ class MappedView:
     """
 
     def __init__(self, database: Database, index: int, row: Arrays) -> None:
-        view = database.views[index]
+        self.view = view = database.views[index]
         pose = view.map_from_lens
         assert view.camera and pose
         self._images, self._index, self._row = database.images, index, row
         self.camera, self.map_from_view = view.camera, pose
-        self.drift_rad, self.partners = float(row["drift_rad"][0]), row["partners"].tolist()
-        self.xy = row["xy"].astype(float)
+        self.partners, self.xy = row["partners"].tolist(), row["xy"].astype(float)
+        self.drift_rad, self._baseline = float(row["drift_rad"][0]), float(row["baseline"][0])
         self._rays, inverse_depth = self.camera.rays(self.xy), row["inverse_depth"].astype(float)
         rays = self._rays[: len(inverse_depth)]
         self._planes = through(row["slopes"] * inverse_depth[:, None], rays, inverse_depth)
@@ -55,10 +62,12 @@ class MappedView:
         pixels = frame.camera.project(frame_from_map.apply(self.points[: len(self._planes)]))
         inside = (pixels >= RADIUS) & (pixels < np.subtract(frame.camera.size, RADIUS + 1))
         chosen = np.flatnonzero(inside[:, 0] & inside[:, 1])[:count]
-        motion = frame_from_map @ self.map_from_view
-        return chosen, *transfer(
-            self.camera, self.xy[chosen], self._planes[chosen], frame.camera, motion
-        )
+        corners = patch_corners(self.camera, self.xy[chosen], self._planes[chosen])
+        return chosen, *project_patches(corners, frame.camera, frame_from_map @ self.map_from_view)
+
+    def reach(self, position: Array) -> float:
+        """How many of its baselines a position lies from this view."""
+        return math.dist(position, self.map_from_view.translation) / self._baseline
 
     def observe(
         self,
@@ -86,7 +95,7 @@ class MappedView:
         fits = epipolar_inliers(self._rays[ours], matched.rays, motion, tolerance)
         ours, guess = ours[fits], matched.xy[fits]
         unmapped = np.flatnonzero(np.isnan(self.points[ours, 0]))[:MAX_UNMAPPED]
-        if len(unmapped) < MIN_UNMAPPED:
+        if len(unmapped) < max(MIN_UNMAPPED, 0.4 * len(ours)):
             return []
         ours, warps = ours[unmapped], local_warps(self.xy[ours], guess)[unmapped]
         tracks = track(self.image.pyramid, frame.pyramid, self.xy[ours], guess[unmapped], warps)

@@ -23,7 +23,12 @@ PATCHES = 160
 MIN_TRACKS = 25
 MIN_TRACKED_SHARE = 0.2
 AMPLE_SHARE = 0.45
+SETTLED_PX = 2.0
 SAME_PLACE = 0.02  # of the distance to the points
+ROUGH_FIT = (
+    "the map's points fit the frame only roughly: the pose could be a bay off on a repeating "
+    "facade, or the calibration wrong"
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class PatchFit:
     solution: Solution
     seen: Correspondences
     map_drift_rad: float
+    reach: float
+    """The distance from the nearest view, in its baselines, whose errors grow with it."""
     focal_px: float
     tracks: int
     share: float
@@ -44,7 +51,7 @@ class PatchFit:
     @cached_property
     def covariance(self) -> Array:
         """That of the measurement alone."""
-        return self.solution.covariance(self.map_drift_rad, self.focal_px)
+        return self.solution.covariance(self.map_drift_rad, self.focal_px, self.reach)
 
     @property
     def error(self) -> float:
@@ -82,11 +89,12 @@ def fit_patches(
         solution = resolve_flip(seen, refine(seen, pose))
         moved_rad = reprojection_errors(seen.rays, seen.points, pose)[solution.inliers]
         pose = solution.map_from_camera
-        if np.mean(moved_rad * frame.camera.focal_px > 2) < 0.1:
+        if np.mean(moved_rad > SETTLED_PX / frame.camera.focal_px) < 0.15:
             break
     found = np.array([each.sum() for each in np.split(solution.inliers, np.cumsum(counts))[:-1]])
     share = float(np.max(found / np.maximum(tried, MIN_TRACKS)))
     if found.sum() < MIN_TRACKS or share < MIN_TRACKED_SHARE:
         return None
     drift = float(np.sqrt(found @ [view.drift_rad**2 for view in views] / found.sum()))
-    return PatchFit(solution, seen, drift, frame.camera.focal_px, int(found.sum()), share)
+    reach = min(view.reach(pose.translation) for view in views)
+    return PatchFit(solution, seen, drift, reach, frame.camera.focal_px, int(found.sum()), share)

@@ -8,6 +8,7 @@ import numpy as np
 
 from buildrec_ros.arrays import Array
 from buildrec_ros.database.database import Database
+from buildrec_ros.database.facts import View
 from buildrec_ros.geometry.calibrated_image import CalibratedImage
 from buildrec_ros.geometry.errors import CalibrationError, NoPoseError
 from buildrec_ros.geometry.relative import relative_pose
@@ -74,25 +75,25 @@ class PoseEstimator:
         try:
             for count in (1, FEW_VIEWS):
                 mapped = self._with_points(views, count)
-                search = GuidedSearch(frame, mapped, lens, prior.covariance)
+                search = GuidedSearch(frame, mapped, lens, prior.covariance, count > 1)
                 if search.shift_rad > MAX_GUIDED_SHIFT_RAD:
                     break
                 try:
                     estimate = search.solve()
                     if estimate.beyond_doubt or count == FEW_VIEWS:
-                        return self._location(frame, views[0], estimate)
+                        return self._location(frame, mapped[0].view, estimate)
                 except NoPoseError as error:
                     failure, expected = str(error), search.expected
             if mapped and not search.covers_prior:
                 estimate = Resection(frame, frame.coarse, mapped).solve()
-                return self._location(frame, views[0], estimate)
+                return self._location(frame, mapped[0].view, estimate)
         except (CalibrationError, NoPoseError) as error:
             return Location(reason=str(error))
         return Location(reason=failure, contradicts_prior=expected >= MIN_EXPECTED)
 
     def _near(self, frame: Query, view: int) -> Location:
         try:
-            return self._location(frame, view, self._estimate(frame, view))
+            return self._location(frame, self._database.views[view], self._estimate(frame, view))
         except CalibrationError as error:
             return Location(reason=str(error))
         except NoPoseError as error:
@@ -108,7 +109,7 @@ class PoseEstimator:
                 failures.append(str(error))
                 continue
             if all(self._supports(frame, other, estimate.fit) for other in views if other != view):
-                return self._location(frame, view, estimate)
+                return self._location(frame, self._database.views[view], estimate)
             names = " and ".join(dict.fromkeys(self._database.views[i].landmark for i in views))
             return Location(reason=f"{names} do not agree on a pose")
         return Location(reason=failures[0])
@@ -124,17 +125,17 @@ class PoseEstimator:
             return False
 
     def _estimate(self, frame: Query, view: int) -> Estimate:
-        """From the view alone, then with its partners, then with more features and views."""
+        """From the view and two partners, with more features and views as long as doubt remains."""
         if not self._database.posed_views:
             raise NoPoseError("the database's views have no poses")
-        if not self._covisible(view, 1):
+        if not (few := self._covisible(view, FEW_VIEWS)):
             raise NoPoseError(
                 "the landmark has no 3D points: that takes two calibrated, posed views of it "
                 "from different places"
             )
-        for count in (1, FEW_VIEWS):
+        for quick in (True, False):
             try:
-                estimate = Resection(frame, frame.coarse, self._covisible(view, count)).solve()
+                estimate = Resection(frame, frame.coarse, few, quick).solve()
             except NoPoseError:
                 continue
             if estimate.beyond_doubt:
@@ -162,8 +163,8 @@ class PoseEstimator:
         same = np.flatnonzero(self._database.labels == self._database.labels[view])
         return same[np.argsort(np.abs(same - view), kind="stable")][: 2 * MAX_VIEWS].tolist()
 
-    def _location(self, frame: Query, index: int, estimate: Estimate) -> Location:
-        view, map_frame, fit = self._database.views[index], self._database.map_frame, estimate.fit
+    def _location(self, frame: Query, view: View, estimate: Estimate) -> Location:
+        map_frame, fit = self._database.map_frame, estimate.fit
         lens_from_camera = Transform(np.eye(3), -np.array(frame.camera.lens_offset))
         pose, error = fit.pose @ lens_from_camera if map_frame.metric else fit.pose, fit.error
         relative, lever_arm = None, np.zeros(3)

@@ -14,11 +14,14 @@ from buildrec_ros.geometry.keypoints import Keypoints
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.lens import lens_covariance
 from buildrec_ros.localization.mapped_view import MappedView
-from buildrec_ros.localization.patch_fit import AMPLE_SHARE, PatchFit, fit_patches
+from buildrec_ros.localization.patch_fit import AMPLE_SHARE, ROUGH_FIT, PatchFit, fit_patches
 from buildrec_ros.localization.query import Query
 
 MATCH_TOLERANCE_PX = 4.0
 EPIPOLAR_TOLERANCE_PX = 2.5
+QUICK_FEATURES = 500
+PATCHES = 270  # of all views together
+MIN_PATCHES = 90  # of each
 MIN_FEATURES = 6
 MAX_HYPOTHESES = 3
 CLEAR_RATIO = 3.0  # a pose with this many times another's features needs no further comparison
@@ -64,11 +67,19 @@ class _Trial:
 
 
 class Resection:
-    """The matches of a frame's `features` with a few views."""
+    """The matches of a frame's `features` with a few views.
 
-    def __init__(self, frame: Query, features: Keypoints, views: Sequence[MappedView]) -> None:
+    A `quick` one matches only the strongest features, and only with the first view.
+    """
+
+    def __init__(
+        self, frame: Query, features: Keypoints, views: Sequence[MappedView], quick: bool = False
+    ) -> None:
         self._frame, self._features, self._views = frame, features, views
-        self._matches = [features.match(view.keypoints) for view in views]
+        self._matches = [
+            features.match(view.keypoints, QUICK_FEATURES if quick else None)
+            for view in views[: 1 if quick else None]
+        ]
         self._closest = int(np.argmax([np.sum(r < DISTINCT_RATIO) for *_, r in self._matches]))
 
     def solve(self) -> Estimate:
@@ -82,10 +93,7 @@ class Resection:
         best, *others = sorted(trials, key=lambda trial: (not trial.is_credible, -trial.fit.tracks))
         of_lens = lens_covariance(self._frame, self._views, best.fit)
         if not best.is_credible:
-            raise NoPoseError(
-                "the map's points fit the frame only roughly: the pose could be a bay off on a "
-                "repeating facade, or the calibration wrong"
-            )
+            raise NoPoseError(ROUGH_FIT)
         if best.fit.solution.has_mirror:
             raise NoPoseError("the facade is small and flat, and two mirrored poses fit it")
         rivals = [
@@ -109,7 +117,7 @@ class Resection:
 
     def _propose(self) -> list[tuple[Transform, int, int]]:
         """Sequential RANSAC: the pose that most matches agree on, then those of the rest."""
-        pairs = zip(self._views, self._matches, strict=True)
+        pairs = zip(self._views, self._matches, strict=False)
         points = np.concatenate([view.points[theirs] for view, (_, theirs, _) in pairs])
         ours, _, ratios = map(np.concatenate, zip(*self._matches, strict=True))
         rays, left = self._features.rays[ours], np.isfinite(points[:, 0])
@@ -135,7 +143,8 @@ class Resection:
         ours, theirs, ratios = self._matches[self._closest]
         matched = self._features.only(ours)
         unmapped = partial(closest.observe_unmapped, frame, matched=matched, ours=theirs)
-        if not (fit := fit_patches(frame, self._views, pose, more=unmapped)):
+        count = max(PATCHES // len(self._views), MIN_PATCHES)
+        if not (fit := fit_patches(frame, self._views, pose, count, more=unmapped)):
             return None
         allowed = compatible(
             closest.keypoints.rays[theirs],

@@ -7,9 +7,10 @@ from buildrec_ros.features.vectors import quantized, unit
 from buildrec_ros.geometry.calibrated_image import CalibratedImage
 from buildrec_ros.geometry.depth import (
     epipolar_inliers,
+    patch_corners,
+    project_patches,
     smooth_part,
     through,
-    transfer,
     triangulate_rays,
 )
 from buildrec_ros.geometry.keypoints import SAME_BLOB_PX, Keypoints, rank_in_cell
@@ -40,6 +41,7 @@ class DepthMap:
         self._planes = np.full((len(self._view.xy), 3), np.nan)
         self._variance = np.full(len(self._view.xy), np.inf)
         self._drifts: list[Array] = []
+        self._baselines: list[float] = []
 
     def add(
         self, partner: CalibratedImage, partner_from_view: Transform, persist: bool = False
@@ -65,7 +67,9 @@ class DepthMap:
         view, known = self._view, np.flatnonzero(self._is_mapped() & (pose is partner_from_view))
         planes = self._guess(seed_rays, seed_depths, known)
 
-        guess, warps = transfer(image.camera, view.xy, planes, partner.camera, pose)
+        guess, warps = project_patches(
+            patch_corners(image.camera, view.xy, planes), partner.camera, pose
+        )
         tracks = track(image.pyramid, partner.pyramid, view.xy, guess, warps)
         features, seen = tracks.index, partner.camera.rays(tracks.xy)
         good = epipolar_inliers(view.rays[features], seen, pose, TRACK_TOLERANCE_PX / focal)
@@ -78,6 +82,7 @@ class DepthMap:
         measured = through(planes[features], rays, found.inverse_depth)
         self._fuse(features, measured, found.variance)
         self._drifts.append(np.full(len(features), drift))
+        self._baselines.append(float(np.linalg.norm(pose.translation)))
         return True
 
     def row(self) -> Arrays:
@@ -103,6 +108,7 @@ class DepthMap:
             "slopes": slopes.clip(-1e3, 1e3).astype(np.float16),
             "depth_error": (np.sqrt(self._variance[mapped]) / inverse_depth).astype(np.float16),
             "drift_rad": np.quantile(np.concatenate(self._drifts), [0.75]),
+            "baseline": np.mean(self._baselines, keepdims=True),
         }
 
     def _limit_features(self, points: Array, partner_position: Array) -> None:

@@ -102,7 +102,7 @@ def test_the_jacobians_are_the_derivatives_of_the_projection(seed):
         camera = Camera(2, 2, fx, fy, 0, 0, distortion=(change[8], 0, 0, 0))
         return camera.project(pose.moved(change[:6]).inverse().apply(points)).T
 
-    *jacobians, residuals = linearise(seen, pose)
+    *jacobians, residuals = linearise(seen.rays, seen.points, pose)
     here = projected(np.zeros(9))
     assert residuals == pytest.approx(seen.rays[:, :2].T - here)
     for jacobian, change in zip(jacobians, step * np.eye(9), strict=True):
