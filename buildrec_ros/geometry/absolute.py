@@ -56,6 +56,8 @@ def reprojection_errors(rays: Array, points: Array, map_from_camera: Transform) 
 
 def p3p_ransac(rays: Array, points: Array, tolerance_rad: float, needed: int) -> Transform | None:
     """`map_from_camera`. It searches only as long as it takes to find the `needed` support."""
+    if len(rays) < needed:
+        return None
     options, centre = cv2.UsacParams(), points.mean(0)
     options.maxIterations = int(np.clip(5 * (len(rays) / needed) ** 3, 100, 2000))
     options.threshold, options.loMethod = NOMINAL_FOCAL_PX * tolerance_rad, cv2.LOCAL_OPTIM_NULL

@@ -50,7 +50,7 @@ class Solution:
         bias, lens = TRACKER_BIAS_PX / focal_px, LENS_DRIFT_PX / focal_px
         drift = math.sqrt(max(map_drift_rad**2 - bias**2, 0))
         bend = min(2 * drift, lens) ** 2 + 4 * max(self.drift_rad**2 - drift**2 - 4 * bias**2, 0)
-        inherited = np.diag([(self.range * drift) ** 2 * (1 + reach**2)] * 3 + [drift**2] * 3)
+        inherited = np.diag([self.range**2] * 3 + [1] * 3) * drift**2 * (1 + reach**2)
         return (
             self._inflation(math.sqrt(bend)) * np.linalg.inv(self.information[:6, :6]) + inherited
         )

@@ -1,89 +1,119 @@
 """A frame's pose near a prior: the map's patches are sought where the prior puts them."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.absolute import p3p_ransac, robust_step
 from buildrec_ros.geometry.correlation import search
-from buildrec_ros.geometry.errors import NoPoseError
-from buildrec_ros.geometry.patches import determinants, median
+from buildrec_ros.geometry.errors import NoPoseError, PriorError
+from buildrec_ros.geometry.solution import LENS_DRIFT_PX
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.localization.lens import lens_covariance
+from buildrec_ros.localization.lens import Estimate, check_lens
 from buildrec_ros.localization.mapped_view import MappedView
-from buildrec_ros.localization.patch_fit import AMPLE_SHARE, ROUGH_FIT, fit_patches
+from buildrec_ros.localization.patch_fit import ROUGH_FIT, PatchFit, fit_patches
 from buildrec_ros.localization.query import Query
-from buildrec_ros.localization.resection import Estimate
+from buildrec_ros.localization.resection import Resection
 
-PROBES = 20, 40  # of each view, in a quick and in a thorough search
-PATCHES = 64, 120
-MAX_REACH = 8
+QUICK_PROBES, PROBES = 20, 40  # of each view
+QUICK_PATCHES = 64
 MIN_PROBES = 8
 STRIDES = 4, 8
-PLAIN_ZOOM = 1.6  # a point that looks this much as it did in its view should be found
+MAX_REACH = 8  # in strides
+MAX_SHIFT_RAD = 0.12  # a prior whose position moves the points further may hold two bays
 MIN_CONTRAST = 3.0  # in grey levels
+PLAIN_SIGHT = 0.25  # of a view's range: this near to it, a frame should show what it shows
+SURE_SHARE = 0.7  # a bay off, at most 0.66 of the patches of real facades were found
+MAX_BASELINES, MAX_FAR_ERROR_M = 4.0, 0.2
+NOTHING_MAPPED = "nothing mapped is in view"
 
 
 class GuidedSearch:
-    """Looks for the points of a few views in a frame, near a prior of its lens."""
+    """Looks for the points of views in a frame, near the `prior` of its lens."""
 
-    def __init__(
-        self,
-        frame: Query,
-        views: Sequence[MappedView],
-        prior: Transform,
-        covariance: Array,
-        thorough: bool,
-    ) -> None:
-        self._frame, self._prior, self._thorough = frame, prior, thorough
-        probes = [(view, *view.predict(frame, prior, PROBES[thorough])) for view in views]
-        self._probes = [probe for probe in probes if len(probe[1])]
-        self.expected = 0
-        """How many points should have been plain to see, where the frame has detail."""
-        ranges = [view.points[chosen] - prior.translation for view, chosen, *_ in self._probes]
-        distance = median(np.linalg.norm(np.vstack(ranges), axis=1)) if ranges else np.inf
-        variances = covariance.diagonal()
-        self.shift_rad = float(3 * np.sqrt(variances[:3].max()) / distance)
-        """How far the prior's doubt in position may move a point."""
-        self._radius_px = frame.camera.focal_px * np.hypot(
-            self.shift_rad, 3 * np.sqrt(variances[3:].max())
-        )
-        self.covers_prior = bool(self._radius_px < MAX_REACH * STRIDES[-1])
+    def __init__(self, frame: Query, prior: Transform, covariance: Array, distance: float) -> None:
+        self._frame, self._prior = frame, prior
+        shift_m, turn_rad = 3 * np.sqrt(covariance.diagonal().reshape(2, 3).max(1))
+        self._is_loose = shift_m > MAX_SHIFT_RAD * distance
+        self._radius_px = frame.camera.focal_px * math.hypot(shift_m / distance, turn_rad)
+        self._stride = STRIDES[self._radius_px > 1.3 * MAX_REACH * STRIDES[0]]
 
-    def solve(self) -> Estimate:
-        if sum(len(chosen) for _, chosen, *_ in self._probes) < PROBES[0]:
-            raise NoPoseError("nothing mapped is in view")
-        frame, views = self._frame, [view for view, *_ in self._probes]
-        pose = self._rough_pose()
-        fit = pose and fit_patches(frame, views, pose, PATCHES[self._thorough], strides=(1,))
-        if not fit:
-            raise NoPoseError("the frame does not show the map's points where the prior puts them")
-        of_lens = lens_covariance(frame, views, fit)
-        if not fit.fits_to_noise or fit.solution.has_mirror:
-            raise NoPoseError(ROUGH_FIT)
-        return Estimate(fit, of_lens, fit.share > AMPLE_SHARE)
-
-    def _rough_pose(self) -> Transform | None:
-        """P3P on the probes that correlation finds in small copies of the images."""
-        frame, pixels, points, detailed = self._frame, [], [], 0
-        stride = STRIDES[bool(self._radius_px > 1.3 * MAX_REACH * STRIDES[0])]
-        reach = MAX_REACH if self._thorough else min(int(self._radius_px / stride) + 3, MAX_REACH)
-        for view, chosen, guess, warps in self._probes:
-            found, contrast = search(
-                view.image.pyramid, frame.pyramid, view.xy[chosen], guess, warps, stride, reach
-            )
-            is_plain = np.abs(np.log(np.abs(determinants(warps)) + 1e-9)) < 2 * np.log(PLAIN_ZOOM)
-            detailed += int(np.sum(contrast > MIN_CONTRAST))
-            self.expected = max(self.expected, int(np.sum(contrast[is_plain] > MIN_CONTRAST)))
-            pixels.append(found)
-            points.append(view.points[chosen])
-        if detailed < MIN_PROBES:
-            raise NoPoseError("the frame has next to no detail where the map's points are")
-        rays = frame.camera.rays(np.vstack(pixels))
-        if (usable := np.isfinite(rays[:, 0])).sum() < MIN_PROBES:
+    def quick(self, view: MappedView) -> Estimate | None:
+        """The pose from a few points of one view, if they leave no doubt."""
+        if self._is_loose:
             return None
-        if not self._thorough:
-            return robust_step(rays[usable], np.vstack(points)[usable], self._prior)
-        tolerance = 0.7 * stride / frame.camera.focal_px
-        return p3p_ransac(rays[usable], np.vstack(points)[usable], tolerance, MIN_PROBES)
+        reach = min(int(self._radius_px / self._stride) + 3, MAX_REACH)
+        rays, points, _ = self._probe(view, QUICK_PROBES, reach)
+        if len(rays) < MIN_PROBES:
+            return None
+        pose = robust_step(rays, points, self._prior)
+        fit = fit_patches(self._frame, [view], pose, QUICK_PATCHES, strides=(1,))
+        if not (fit and fit.is_ample and _is_this_bay(fit)) or fit.reach > MAX_BASELINES:
+            return None
+        try:
+            return check_lens(self._frame, [view], fit)
+        except NoPoseError:
+            return None
+
+    def thorough(self, views: Sequence[MappedView]) -> Estimate:
+        """From more points of several views. Descriptors settle a wide prior, or a rough fit."""
+        if not self._is_loose:
+            try:
+                return self._correlated(views)
+            except NoPoseError:
+                if self._radius_px < MAX_REACH * STRIDES[-1]:
+                    raise
+        return self._matched(views)
+
+    def _correlated(self, views: Sequence[MappedView]) -> Estimate:
+        frame, position = self._frame, self._prior.translation
+        views = [v for v in views if len(v.predict(frame, self._prior, PROBES)[0]) >= QUICK_PROBES]
+        if not views:
+            raise NoPoseError(NOTHING_MAPPED)
+        rays, points, detailed = zip(
+            *(self._probe(v, PROBES, MAX_REACH) for v in views), strict=True
+        )
+        if max(detailed) < MIN_PROBES:
+            raise NoPoseError("the frame has next to no detail where the map's points are")
+        is_plain = any(
+            count >= PROBES / 2
+            and math.dist(view.map_from_view.translation, position) < PLAIN_SIGHT * view.range
+            for view, count in zip(views, detailed, strict=True)
+        )
+        failure = PriorError if is_plain else NoPoseError
+        tolerance = 0.7 * self._stride / frame.camera.focal_px
+        pose = p3p_ransac(np.vstack(rays), np.vstack(points), tolerance, MIN_PROBES)
+        if not (fit := pose and fit_patches(frame, views, pose)):
+            raise failure("the frame does not show the map's points where the prior puts them")
+        if fit.reach > MAX_BASELINES and fit.error > MAX_FAR_ERROR_M:
+            raise NoPoseError("the frame is too far from the map's views")
+        if _is_this_bay(fit):
+            return check_lens(frame, views, fit)
+        try:
+            return self._matched(views)
+        except NoPoseError:
+            raise failure(ROUGH_FIT) from None
+
+    def _matched(self, views: Sequence[MappedView]) -> Estimate:
+        return Resection(self._frame, self._frame.coarse, views).solve()[0]
+
+    def _probe(self, view: MappedView, count: int, reach: int) -> tuple[Array, Array, int]:
+        """The rays and points that correlation finds, and at how many the frame has detail."""
+        frame = self._frame
+        chosen, guess, warps = view.predict(frame, self._prior, count)
+        pixels, contrast = search(
+            view.image.pyramid, frame.pyramid, view.xy[chosen], guess, warps, self._stride, reach
+        )
+        rays = frame.camera.rays(pixels)
+        found = np.isfinite(rays[:, 0])
+        return rays[found], view.points[chosen[found]], int(np.sum(contrast > MIN_CONTRAST))
+
+
+def _is_this_bay(fit: PatchFit) -> bool:
+    """A rough map would excuse patches that are a bay off, so it does only if most are found."""
+    drift = min(fit.map_drift_rad, LENS_DRIFT_PX / fit.focal_px)
+    judged = fit if fit.share > SURE_SHARE else replace(fit, map_drift_rad=drift)
+    return judged.fits_to_noise and not fit.solution.has_mirror

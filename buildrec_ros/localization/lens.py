@@ -1,11 +1,12 @@
 """Checking a calibration against the scene, by self-calibration.
 
 A wrong focal length passes for a step forward among the points at one depth. Freeing the lens, and
-aligning the patches anew, wins over the points at other depths too.
+aligning the patches anew, wins over the points at other depths too. A change of the lens is one of
+log fx, log fy and k1.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,67 +25,66 @@ from buildrec_ros.localization.patch_fit import (
 )
 from buildrec_ros.localization.query import Query
 
-MAX_CHANGE = 0.03  # of the image's scale
-LINEAR_CHANGE = 0.01
+MAX_CHANGE = 0.03  # of the image's scale, like the next three
+LINEAR_CHANGE = 0.008
 MIN_CHANGE = 0.004
 MAX_STEP = 0.15
 ROUNDS = 5
-STEPS = 4
+STEPS = 3
 NOISE_SIGMAS = 5.0
 CLEAR_SIGMAS = 2.0
 
 
-def lens_covariance(frame: Query, views: Sequence[MappedView], fit: PatchFit) -> Array:
-    """What doubts about the lens add to the pose's covariance. One that is plainly wrong raises."""
-    solution, change = fit.solution, fit.solution.lens_step[6:]
-    stated = np.hypot(frame.camera.focal_error, max(view.camera.focal_error for view in views))
-    shift = solution.lens_step[:6]
-    if (
-        _extent(change, frame.camera) > LINEAR_CHANGE
-        or fit.share < AMPLE_SHARE
-        or not fit.fits_to_noise
-    ):
-        free, change = self_calibrate(frame, views, fit)
+@dataclass(frozen=True)
+class Estimate:
+    """A fit whose lens was checked, and what doubts about the lens add to its covariance."""
+
+    fit: PatchFit
+    lens_covariance: Array
+
+
+def check_lens(frame: Query, views: Sequence[MappedView], fit: PatchFit) -> Estimate:
+    """Raises if the scene asks for quite another lens."""
+    camera, solution = frame.camera, fit.solution
+    shift, change = solution.lens_step[:6], solution.lens_step[6:]
+    stated = np.hypot(camera.focal_error, max(view.camera.focal_error for view in views))
+    if _extent(change, camera) > LINEAR_CHANGE or not fit.is_ample:
+        free, change = _self_calibrate(frame, views, fit)
         solution, shift = free.solution, fit.pose.difference_to(free.pose)
-        bend = (
-            np.clip(fit.map_drift_rad * fit.focal_px, LENS_DRIFT_PX, MAX_EXCUSE_PX) / fit.focal_px
-        )
-        is_clear = solution.lens_sigmas(change, bend) > CLEAR_SIGMAS and free.fits_to_noise
-        if is_clear and _extent(change, frame.camera) > MAX_CHANGE + 3 * stated:
+        bend_px = np.clip(fit.map_drift_rad * fit.focal_px, LENS_DRIFT_PX, MAX_EXCUSE_PX)
+        sigmas = solution.lens_sigmas(change, bend_px / fit.focal_px)
+        is_large = _extent(change, camera) > MAX_CHANGE + 3 * stated
+        if is_large and sigmas > CLEAR_SIGMAS and free.fits_to_noise:
             if free.share > AMPLE_SHARE and free.tracks >= fit.tracks:
                 raise CalibrationError(_complaint(frame.given_camera, change))
             raise NoPoseError(ROUGH_FIT)
-    matters = (
-        _extent(change, frame.camera) > MIN_CHANGE
-        and solution.lens_sigmas(change, 0) > NOISE_SIGMAS
-    )
-    guessed = stated * fit.solution.by_focal if stated else np.zeros(6)
-    return np.outer(guessed, guessed) + matters * np.outer(shift, shift)
+    shifts = [stated * fit.solution.by_focal] if stated else []
+    if _extent(change, camera) > MIN_CHANGE and solution.lens_sigmas(change, 0) > NOISE_SIGMAS:
+        shifts.append(shift)
+    return Estimate(fit, sum((np.outer(each, each) for each in shifts), np.zeros((6, 6))))
 
 
-def self_calibrate(
+def _self_calibrate(
     frame: Query, views: Sequence[MappedView], fit: PatchFit
 ) -> tuple[PatchFit, Array]:
-    """The fit with a free lens, and the change of log fx, log fy and k1 that it takes."""
+    """The fit with a free lens, and the change that it takes."""
     change = np.zeros(3)
     for _ in range(ROUNDS):
         seen, solution, further = fit.seen, fit.solution, change
         pixels = _changed(frame.camera, change).project(seen.rays)
         for _ in range(STEPS):
-            step = solution.lens_step / max(
-                _extent(solution.lens_step[6:], frame.camera) / MAX_STEP, 1
-            )
+            excess = _extent(solution.lens_step[6:], frame.camera) / MAX_STEP
+            step = solution.lens_step / max(excess, 1)
             pose, further = solution.map_from_camera.moved(step[:6]), further + step[6:]
             camera = _changed(frame.camera, further)
             rays = camera.rays(pixels)
             if (usable := np.isfinite(rays[:, 0])).sum() < MIN_TRACKS:
                 return fit, change
             solution = refine(replace(seen, rays=rays).only(usable), pose)
-        better = fit_patches(frame.seen_by(camera), views, solution.map_from_camera)
-        if not better:
+        if not (found := fit_patches(frame.seen_by(camera), views, solution.map_from_camera)):
             break
-        settled = _extent(further - change, frame.camera) < MIN_CHANGE
-        fit, change = better, further
+        settled = _extent(further - change, camera) < LINEAR_CHANGE or found.share < fit.share
+        fit, change = found, further
         if settled:
             break
     return fit, change
@@ -101,8 +101,10 @@ def _changed(camera: Camera, change: Array) -> Camera:
 def _extent(change: Array, camera: Camera) -> float:
     """The largest change of the image's scale, from its centre to most of the way to a corner."""
     corner = (camera.width / 2 / camera.fx) ** 2 + (camera.height / 2 / camera.fy) ** 2
-    outer = change[2] * min(corner, 1) / 2
-    return float(max(np.abs(change[:2]).max(), np.abs(change[:2] + outer).max()))
+    x, y, k1 = change.tolist()
+    return float(
+        max(abs(scale + k1 * share * min(corner, 1)) for scale in (x, y) for share in (0, 0.5))
+    )
 
 
 def _complaint(given: Camera, change: Array) -> str:

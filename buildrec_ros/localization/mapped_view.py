@@ -18,7 +18,7 @@ from buildrec_ros.geometry.depth import (
     triangulate_rays,
 )
 from buildrec_ros.geometry.keypoints import Keypoints
-from buildrec_ros.geometry.patches import BOTH_STRIDES, RADIUS, Tracks, local_warps, track
+from buildrec_ros.geometry.patches import BOTH_STRIDES, RADIUS, Tracks, local_warps, median, track
 from buildrec_ros.geometry.transform import Transform
 
 MIN_UNMAPPED = 12
@@ -45,6 +45,7 @@ class MappedView:
         self._planes = through(row["slopes"] * inverse_depth[:, None], rays, inverse_depth)
         self.points = np.full((len(self.xy), 3), np.nan)
         self.points[: len(rays)] = pose.apply(rays / inverse_depth[:, None])
+        self.range = 1 / median(inverse_depth)
 
     @cached_property
     def image(self) -> CalibratedImage:

@@ -19,7 +19,8 @@ from buildrec_ros.geometry.solution import Solution
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.mapped_view import MappedView
 
-PATCHES = 160
+PATCHES = 270  # of all views together
+MIN_PATCHES = 90  # of each
 MIN_TRACKS = 25
 MIN_TRACKED_SHARE = 0.2
 AMPLE_SHARE = 0.45
@@ -66,6 +67,10 @@ class PatchFit:
         """
         return self.solution.misfit(self.map_drift_rad, self.focal_px) < 1.5 + 3 * self.share
 
+    @property
+    def is_ample(self) -> bool:
+        return self.share > AMPLE_SHARE and self.fits_to_noise
+
     def agrees_with(self, other: "PatchFit") -> bool:
         distance = self.pose.distance_to(other.pose)[0]
         return distance < (SAME_PLACE + 3 * self.map_drift_rad) * self.solution.range
@@ -79,7 +84,8 @@ def fit_patches(
     strides: tuple[int, ...] = BOTH_STRIDES,
     more: Callable[[Transform], list[Correspondences]] = lambda _: [],
 ) -> PatchFit | None:
-    """Align `count` patches of each view, and again if they move the pose beyond their reach."""
+    """Align about `count` patches, and again if they move the pose beyond their reach."""
+    count = max(count // len(views), min(count, MIN_PATCHES))
     for _ in range(2):
         parts, tried = zip(*(v.observe(frame, pose, count, strides) for v in views), strict=True)
         counts = [len(part.rays) for part in parts]

@@ -10,22 +10,21 @@ from buildrec_ros.arrays import Array
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import View
 from buildrec_ros.geometry.calibrated_image import CalibratedImage
-from buildrec_ros.geometry.errors import CalibrationError, NoPoseError
+from buildrec_ros.geometry.errors import CalibrationError, NoPoseError, PriorError
 from buildrec_ros.geometry.relative import relative_pose
 from buildrec_ros.geometry.transform import Transform, carry_covariance
-from buildrec_ros.localization.guided import GuidedSearch
+from buildrec_ros.localization.guided import NOTHING_MAPPED, GuidedSearch
+from buildrec_ros.localization.lens import Estimate
 from buildrec_ros.localization.mapped_view import MappedView
 from buildrec_ros.localization.patch_fit import MIN_TRACKED_SHARE, MIN_TRACKS, PATCHES, PatchFit
 from buildrec_ros.localization.query import Query
-from buildrec_ros.localization.resection import Estimate, Resection
+from buildrec_ros.localization.resection import Resection
 from buildrec_ros.localization.result import Location, Pose, RelativePose
 
 FEW_VIEWS = 3
 MAX_VIEWS = 8
 CACHED_VIEWS = 12
 MAX_ERROR_M = 0.5
-MAX_GUIDED_SHIFT_RAD = 0.12  # a prior that is looser may hold two bays of a facade
-MIN_EXPECTED = 20
 MAX_TURN_DEG = 70.0
 METRES_PER_RAD = 8.0  # what a turn costs against a step, in choosing views
 
@@ -54,7 +53,7 @@ class PoseEstimator:
         return self._near(frame, views[0]) if len(views) == 1 else self._agreed(frame, views)
 
     def views_near(self, map_from_camera: Transform, count: int = MAX_VIEWS) -> list[int]:
-        """The calibrated, posed views that are most like a camera's, best first."""
+        """The posed views that are most like a camera's, best first."""
         indices, positions, axes = self._poses
         turns = np.arccos(np.clip(axes @ map_from_camera.rotation[:, 2], -1, 1))
         costs = np.linalg.norm(positions - map_from_camera.translation, axis=1)
@@ -64,32 +63,23 @@ class PoseEstimator:
 
     @cached_property
     def _poses(self) -> tuple[Array, Array, Array]:
-        poses = {i: p for i, view in enumerate(self._database.views) if (p := view.map_from_lens)}
-        rows = np.reshape([(p.translation, p.rotation[:, 2]) for p in poses.values()], (-1, 2, 3))
-        return np.array(list(poses), int), rows[:, 0], rows[:, 1]
+        """The posed views, their positions and their optical axes."""
+        posed = np.flatnonzero(self._database.positions.is_posed)
+        poses = self._database.positions.poses[posed]
+        x, y, z, w = poses[:, 3:].T
+        return posed, poses[:, :3], 2 * np.c_[x * z + y * w, y * z - x * w, 0.5 - x * x - y * y]
 
     def _guided(self, frame: Query, views: Sequence[int], prior: Pose) -> Location:
-        """From the nearest view, then from a few, and by descriptors if the prior is too wide."""
+        mapped = filter(None, map(self._mapped, views))
+        if not (first := next(mapped, None)):
+            return Location(reason=NOTHING_MAPPED)
         lens = prior.map_from_camera @ Transform(np.eye(3), np.array(frame.camera.lens_offset))
-        mapped, failure, expected = self._with_points(views, 1), "nothing mapped is in view", 0
+        search = GuidedSearch(frame, lens, prior.covariance, first.range)
         try:
-            for count in (1, FEW_VIEWS):
-                mapped = self._with_points(views, count)
-                search = GuidedSearch(frame, mapped, lens, prior.covariance, count > 1)
-                if search.shift_rad > MAX_GUIDED_SHIFT_RAD:
-                    break
-                try:
-                    estimate = search.solve()
-                    if estimate.beyond_doubt or count == FEW_VIEWS:
-                        return self._location(frame, mapped[0].view, estimate)
-                except NoPoseError as error:
-                    failure, expected = str(error), search.expected
-            if mapped and not search.covers_prior:
-                estimate = Resection(frame, frame.coarse, mapped).solve()
-                return self._location(frame, mapped[0].view, estimate)
+            found = search.quick(first) or search.thorough([first, *islice(mapped, FEW_VIEWS - 1)])
         except (CalibrationError, NoPoseError) as error:
-            return Location(reason=str(error))
-        return Location(reason=failure, contradicts_prior=expected >= MIN_EXPECTED)
+            return Location(reason=str(error), contradicts_prior=isinstance(error, PriorError))
+        return self._location(frame, first.view, found)
 
     def _near(self, frame: Query, view: int) -> Location:
         try:
@@ -135,15 +125,12 @@ class PoseEstimator:
             )
         for quick in (True, False):
             try:
-                estimate = Resection(frame, frame.coarse, few, quick).solve()
+                estimate, is_sure = Resection(frame, frame.coarse, few, quick).solve()
             except NoPoseError:
                 continue
-            if estimate.beyond_doubt:
+            if is_sure:
                 return estimate
-        return Resection(frame, frame.fine, self._covisible(view, MAX_VIEWS)).solve()
-
-    def _with_points(self, views: Sequence[int], count: int) -> list[MappedView]:
-        return list(islice(filter(None, map(self._mapped, views)), count))
+        return Resection(frame, frame.fine, self._covisible(view, MAX_VIEWS)).solve()[0]
 
     def _covisible(self, view: int, count: int) -> list[MappedView]:
         """The view, its partners and theirs, then the landmark's others: those that have points."""
@@ -176,10 +163,12 @@ class PoseEstimator:
             return Location(None, relative, "the database's map has no scale")
         if error > MAX_ERROR_M:
             return Location(None, relative, f"the position is uncertain by {error:.1f} m")
-        alignment = np.repeat([map_frame.alignment_error_m, map_frame.alignment_error_rad], 3)
-        covariance = fit.covariance + estimate.lens_covariance
-        covariance += carry_covariance(np.diag(alignment**2), lever_arm)
-        return Location(Pose(pose, (covariance + covariance.T) / 2), relative)
+        alignment = map_frame.alignment_error_m, map_frame.alignment_error_rad
+        shared = carry_covariance(
+            np.diag(np.hypot(alignment, view.pose_error).repeat(3) ** 2), lever_arm
+        )
+        covariance = fit.covariance + estimate.lens_covariance + shared
+        return Location(Pose(pose, (covariance + covariance.T) / 2, shared), relative)
 
     def _without_map(self, frame: Query, view: int, cause: NoPoseError) -> Location:
         """The relative pose to the best view or, failing that, to another of the landmark."""

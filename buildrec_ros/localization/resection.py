@@ -6,13 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.absolute import p3p_ransac, reprojection_errors
 from buildrec_ros.geometry.depth import compatible
 from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.geometry.keypoints import Keypoints
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.localization.lens import lens_covariance
+from buildrec_ros.localization.lens import Estimate, check_lens
 from buildrec_ros.localization.mapped_view import MappedView
 from buildrec_ros.localization.patch_fit import AMPLE_SHARE, ROUGH_FIT, PatchFit, fit_patches
 from buildrec_ros.localization.query import Query
@@ -20,8 +19,6 @@ from buildrec_ros.localization.query import Query
 MATCH_TOLERANCE_PX = 4.0
 EPIPOLAR_TOLERANCE_PX = 2.5
 QUICK_FEATURES = 500
-PATCHES = 270  # of all views together
-MIN_PATCHES = 90  # of each
 MIN_FEATURES = 6
 MAX_HYPOTHESES = 3
 CLEAR_RATIO = 3.0  # a pose with this many times another's features needs no further comparison
@@ -30,15 +27,6 @@ REPEATED_RATIO = 1.0  # one with a higher ratio has a look-alike that is as good
 MIN_DISTINCT = 4
 DISTINCT_PER_REPEATED = 0.25
 RIVAL_TRACKS = 0.7
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """An accepted fit, and what doubts about the lens add to its covariance."""
-
-    fit: PatchFit
-    lens_covariance: Array
-    beyond_doubt: bool
 
 
 @dataclass(frozen=True)
@@ -82,8 +70,8 @@ class Resection:
         ]
         self._closest = int(np.argmax([np.sum(r < DISTINCT_RATIO) for *_, r in self._matches]))
 
-    def solve(self) -> Estimate:
-        """The pose, unless the evidence is thin or another pose explains the frame as well."""
+    def solve(self) -> tuple[Estimate, bool]:
+        """The pose and whether it is beyond doubt, unless another explains the frame as well."""
         hypotheses = self._propose()
         if not hypotheses:
             raise NoPoseError(f"fewer than {MIN_FEATURES} features agree on a pose")
@@ -91,7 +79,7 @@ class Resection:
         if not trials:
             raise NoPoseError("the frame does not show the map's points where the pose puts them")
         best, *others = sorted(trials, key=lambda trial: (not trial.is_credible, -trial.fit.tracks))
-        of_lens = lens_covariance(self._frame, self._views, best.fit)
+        estimate = check_lens(self._frame, self._views, best.fit)
         if not best.is_credible:
             raise NoPoseError(ROUGH_FIT)
         if best.fit.solution.has_mirror:
@@ -113,7 +101,7 @@ class Resection:
             rival.fit.tracks > RIVAL_TRACKS * best.fit.tracks for rival in rivals
         ):
             raise NoPoseError("the facade repeats, and the pose could be a bay off")
-        return Estimate(best.fit, of_lens, best.is_beyond_doubt and not rivals)
+        return estimate, best.is_beyond_doubt and not rivals
 
     def _propose(self) -> list[tuple[Transform, int, int]]:
         """Sequential RANSAC: the pose that most matches agree on, then those of the rest."""
@@ -124,7 +112,7 @@ class Resection:
         tolerance = MATCH_TOLERANCE_PX / self._frame.camera.focal_px
         hypotheses: list[tuple[Transform, int, int]] = []
         needed = MIN_FEATURES
-        while len(hypotheses) < MAX_HYPOTHESES and left.sum() >= needed:
+        while len(hypotheses) < MAX_HYPOTHESES:
             if not (pose := p3p_ransac(rays[left], points[left], tolerance, needed)):
                 break
             errors = reprojection_errors(rays, points, pose)
@@ -143,8 +131,7 @@ class Resection:
         ours, theirs, ratios = self._matches[self._closest]
         matched = self._features.only(ours)
         unmapped = partial(closest.observe_unmapped, frame, matched=matched, ours=theirs)
-        count = max(PATCHES // len(self._views), MIN_PATCHES)
-        if not (fit := fit_patches(frame, self._views, pose, count, more=unmapped)):
+        if not (fit := fit_patches(frame, self._views, pose, more=unmapped)):
             return None
         allowed = compatible(
             closest.keypoints.rays[theirs],
