@@ -13,8 +13,10 @@ include(scripts/ros_wheels.cmake)
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Belief.msg
   msg/Candidate.msg
+  msg/Place.msg
   msg/RecognizedBuilding.msg
   msg/RelativePose.msg
+  msg/Track.msg
   srv/LoadDatabase.srv
   srv/Recognize.srv
   action/Relocalize.action

@@ -23,6 +23,8 @@ bool has_relative_pose
 RelativePose relative_pose
 
 string map_frame  # the frame of the database's poses
+bool has_place
+Place place
 bool has_camera_pose
 geometry_msgs/PoseWithCovariance camera_pose  # the optical frame in map_frame
 bool has_base_pose

@@ -1,5 +1,6 @@
 """An answer as the fields of msg/RecognizedBuilding.msg, for the node and for bags alike."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.localization.result import RelativePose
+from buildrec_ros.localization.result import Place, RelativePose
 from buildrec_ros.tracking.frame import Step
 
 Fields = dict[str, Any]
@@ -44,6 +45,8 @@ def message_fields(step: Step, map_frame: str) -> Fields:
         "has_relative_pose": result.relative_pose is not None,
         "relative_pose": _relative_pose_fields(result.relative_pose),
         "map_frame": map_frame,
+        "has_place": result.place is not None,
+        "place": _place_fields(result.place),
         "has_camera_pose": camera is not None,
         "camera_pose": pose_fields(
             *((camera.map_from_camera, camera.covariance) if camera else _NO_POSE)
@@ -62,6 +65,13 @@ def pose_fields(pose: Transform, covariance: Array) -> Fields:
         "pose": {"position": _vector(pose.translation), "orientation": _vector(pose.quaternion)},
         "covariance": covariance.astype(float).ravel().tolist(),
     }
+
+
+def _place_fields(place: Place | None) -> Fields:
+    known = place.to_json() if place else {}
+    names = "latitude", "longitude", "heading", "error_m", "probability"
+    numbers = {name: math.nan if known.get(name) is None else float(known[name]) for name in names}
+    return {"position": _vector(known.get("position", (0, 0, 0))), **numbers}
 
 
 def _relative_pose_fields(pose: RelativePose | None) -> Fields:
