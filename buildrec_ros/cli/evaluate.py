@@ -8,6 +8,7 @@ from pathlib import Path
 from buildrec_ros.cli import inputs
 from buildrec_ros.cli.outputs import add_output_arguments, result_outputs
 from buildrec_ros.cli.session_options import add_rotate_argument, session_settings
+from buildrec_ros.database.atomic import write_file
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.gallery import Gallery
@@ -47,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=float,
         default=SessionSettings.max_speed_mps,
         metavar="M/S",
-        help="the robot's top speed, for telling whether poses agree (default: %(default)g)",
+        help="the top speed at which poses agree without odometry (default: %(default)g)",
     )
     inputs.add_query_arguments(parser)
     add_rotate_argument(parser)
@@ -82,7 +83,7 @@ def run(args: Namespace) -> int:
 
         title = Path(args.queries).resolve().name
         page = render_report(evaluation, gallery, recognizer.database, title)
-        args.report.write_text(page, encoding="utf-8")
+        write_file(args.report, page.encode())
     return inputs.EXIT_SKIPPED if evaluation.metrics.statuses[Status.BAD_IMAGE.value] else 0
 
 

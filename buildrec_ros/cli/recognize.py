@@ -12,6 +12,7 @@ from buildrec_ros.arrays import Image
 from buildrec_ros.cli import inputs
 from buildrec_ros.cli.outputs import add_output_arguments, result_outputs
 from buildrec_ros.cli.session_options import add_rotate_argument, session_settings
+from buildrec_ros.database.atomic import write_file
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError
@@ -91,6 +92,5 @@ def _explain(
     picture = explain(image, result, database)
     stem = re.sub(r"[^\w.-]+", "_", Path(name).stem)[-50:]
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / f"{number:05d}_{stem}.explained.jpg").write_bytes(
-        cv2.imencode(".jpg", picture)[1].tobytes()
-    )
+    jpeg = cv2.imencode(".jpg", picture)[1].tobytes()
+    write_file(folder / f"{number:05d}_{stem}.explained.jpg", jpeg)

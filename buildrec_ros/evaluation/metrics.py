@@ -132,15 +132,15 @@ def measure(trials: Sequence[Trial], threshold: float) -> Metrics:
         judged_seconds=seconds,
         statuses={status.value: statuses[status] for status in Status},
         outcomes={outcome.value: outcomes[outcome] for outcome in Outcome},
-        top1=_mean(trial.rank == 1 for trial in known),
-        top5=_mean(trial.rank is not None and trial.rank <= 5 for trial in known),
-        shortlist_hit_rate=_mean(trial.shortlisted for trial in known),
-        shortlist_length=_mean(trial.shortlist_length for trial in readable),
+        top1=mean_of(trial.rank == 1 for trial in known),
+        top5=mean_of(trial.rank is not None and trial.rank <= 5 for trial in known),
+        shortlist_hit_rate=mean_of(trial.shortlisted for trial in known),
+        shortlist_length=mean_of(trial.shortlist_length for trial in readable),
         threshold=threshold,
-        precision=_mean(
+        precision=mean_of(
             trial.rank == 1 for trial in judged if trial.accepted and not trial.in_doubt
         ),
-        recall=_mean(trial.accepted and trial.rank == 1 for trial in known),
+        recall=mean_of(trial.accepted and trial.rank == 1 for trial in known),
         wrong_acceptances=wrong if judged else None,
         wrong_acceptances_per_hour=_ratio(3600 * wrong, seconds),
         threshold_curve=curve,
@@ -200,11 +200,11 @@ def _place_metrics(trials: Sequence[Trial]) -> PlaceMetrics | None:
     return PlaceMetrics(
         len(mapped),
         len(places) - len(mapped),
-        first=_mean(place.first for place in mapped),
-        placed=_mean(place.right for place in mapped),
+        first=mean_of(place.first for place in mapped),
+        placed=mean_of(place.right for place in mapped),
         published=len(errors),
         wrong=sum(place.wrong for place in places),
-        error_m=_spread(errors),
+        error_m=spread_of(errors),
     )
 
 
@@ -219,10 +219,10 @@ def _pose_metrics(trials: Sequence[Trial]) -> PoseMetrics | None:
         published=len(errors),
         precise=precise / expected,
         wrong=sum(error.wrong for error in errors),
-        position_error_m=_spread([error.position_m for error in errors]),
-        rotation_error_deg=_spread([error.rotation_deg for error in errors]),
-        coverage_95=_mean(error.covered for error in errors),
-        sigma_m=_spread([error.sigma_m for error in errors]),
+        position_error_m=spread_of([error.position_m for error in errors]),
+        rotation_error_deg=spread_of([error.rotation_deg for error in errors]),
+        coverage_95=mean_of(error.covered for error in errors),
+        sigma_m=spread_of([error.sigma_m for error in errors]),
     )
 
 
@@ -240,8 +240,8 @@ def _recovery(trials: Sequence[Trial]) -> dict[str, Recovery]:
             recovery[name] = Recovery(
                 len(delays),
                 len(found),
-                _spread([delay.frames for delay in found]),
-                _spread([delay.seconds for delay in found]),
+                spread_of([delay.frames for delay in found]),
+                spread_of([delay.seconds for delay in found]),
                 longest_gap_s(trials, is_right),
                 wrong=sum(
                     is_right(t) is False for t in trials if t.truth is not None and not t.in_doubt
@@ -255,14 +255,14 @@ def _latency(trials: Sequence[Trial]) -> dict[str, Spread]:
     for trial in trials:
         for stage, time_ms in {"total": trial.time_ms, **trial.stage_ms}.items():
             times[stage].append(time_ms)
-    return {stage: spread for stage, values in times.items() if (spread := _spread(values))}
+    return {stage: spread for stage, values in times.items() if (spread := spread_of(values))}
 
 
-def _spread(values: Sequence[float]) -> Spread | None:
+def spread_of(values: Sequence[float]) -> Spread | None:
     return Spread(*np.percentile(values, [50, 95, 100]).tolist()) if values else None
 
 
-def _mean(values: Iterable[float]) -> float | None:
+def mean_of(values: Iterable[float]) -> float | None:
     listed = list(values)
     return _ratio(sum(listed), len(listed))
 

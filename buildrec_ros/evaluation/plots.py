@@ -13,7 +13,9 @@ from matplotlib.ticker import PercentFormatter
 
 from buildrec_ros.database.database import Database
 from buildrec_ros.evaluation.metrics import Metrics
+from buildrec_ros.evaluation.track_trials import TrackTrial
 from buildrec_ros.evaluation.trials import Outcome, Trial
+from buildrec_ros.tracking.track import State
 from buildrec_ros.wording import printable
 
 BLUE, GREEN, AMBER, RED, GREY = "#2563eb", "#15803d", "#d97706", "#dc2626", "#94a3b8"
@@ -29,7 +31,9 @@ OUTCOMES = {  # in the order of drawing, so that the worst lies on top
     Outcome.WRONG_PLACE: ("Wrong place", "#9f1239"),
     Outcome.WRONG_LANDMARK: ("Wrongly accepted", RED),
 }
+STATES = {State.LOST: RED, State.COASTING: AMBER, State.TRACKING: GREEN}
 SMALL_IN, WIDE_IN, STRIP_IN = (3.8, 2.8), (11.8, 3.4), (11.8, 2.0)
+MAP_IN = 11.8, 5.5
 MAX_LABELS = 30
 MAX_LABEL_CHARACTERS = 28
 MAX_BARS = 8
@@ -143,6 +147,19 @@ def trajectory(axes: Axes, trials: Sequence[Trial], database: Database) -> None:
         axes.annotate(_label(name), location, (0, 6), textcoords="offset points", ha="center")
     unit = " (m)" if database.map_frame.metric else ""
     axes.set(xlabel=f"x{unit}", ylabel=f"y{unit}", ymargin=0.15)
+    axes.set_aspect("equal", "datalim")
+    _legend_above(axes)
+
+
+def track(axes: Axes, trials: Sequence[TrackTrial], database: Database) -> None:
+    """The track over the mapped route. A lost frame is drawn at its truth, if it has one."""
+    x, y = database.viewpoints[:, :2].T
+    axes.scatter(x, y, s=70, c="#dbe2ea", linewidths=0, label="Mapped route", rasterized=True)
+    for state, colour in STATES.items():
+        if points := [xy for t in trials if t.state is state and (xy := t.xy or t.true_xy)]:
+            x, y = np.transpose(points)
+            axes.scatter(x, y, 9, colour, lw=0, label=state.value.title(), rasterized=True)
+    axes.set(xlabel="x (m)", ylabel="y (m)", ymargin=0.15)
     axes.set_aspect("equal", "datalim")
     _legend_above(axes)
 

@@ -32,6 +32,7 @@ def render_report(evaluation: Evaluation, gallery: Gallery, database: Database, 
         title=title,
         database=database,
         metrics=evaluation.metrics,
+        track=evaluation.track,
         notes=evaluation.notes,
         verdict=verdict(evaluation.metrics),
         sections=sections(evaluation),
@@ -44,6 +45,9 @@ def render_report(evaluation: Evaluation, gallery: Gallery, database: Database, 
 
 def _wide_plots(evaluation: Evaluation, database: Database) -> Iterator[tuple[str, bytes]]:
     trials, threshold = evaluation.trials, evaluation.metrics.threshold
+    if tracked := evaluation.track_trials:
+        image = plots.svg(lambda axes: plots.track(axes, tracked, database), plots.MAP_IN)
+        yield "The track over the mapped route", image
     if any(trial.position or trial.true_position or trial.place for trial in trials):
         image = plots.svg(lambda axes: plots.trajectory(axes, trials, database), plots.WIDE_IN)
         yield "Trajectory, from above", image

@@ -1,18 +1,22 @@
 """Running a recognizer over queries with ground truth."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cache
 from typing import Any
 
 from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.metrics import Metrics, measure
 from buildrec_ros.evaluation.recovery import RecoveryJudge
+from buildrec_ros.evaluation.track_metrics import TrackMetrics, measure_track
+from buildrec_ros.evaluation.track_trials import TrackJudge, TrackTrial
 from buildrec_ros.evaluation.trials import Judge, Tolerance, Trial
 from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.localization.result import Recognition, Status
 from buildrec_ros.tracking.frame import Step, frames_of
 from buildrec_ros.tracking.session import Session, SessionSettings
+from buildrec_ros.tracking.surroundings import Surroundings
 from buildrec_ros.wording import counted
 
 Observer = Callable[[Photo, Step, Trial], object]
@@ -22,16 +26,23 @@ DEFAULT_TOLERANCE = Tolerance()
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`notes` say what of the frames or their ground truth could not be used."""
+    """`notes` say what of the frames or their ground truth could not be used.
+
+    `track` is measured on a recording, in a map that says where its views were taken.
+    """
 
     metrics: Metrics
     trials: Sequence[Trial]
     tolerance: Tolerance
     notes: tuple[str, ...] = ()
+    track: TrackMetrics | None = None
+    track_trials: Sequence[TrackTrial] = ()
 
     def to_json(self) -> dict[str, Any]:
         """The fields of `buildrec evaluate --json`."""
-        return asdict(self.metrics) | {"tolerance": asdict(self.tolerance), "notes": self.notes}
+        track = asdict(self.track) if self.track else None
+        more = {"track": track, "tolerance": asdict(self.tolerance), "notes": self.notes}
+        return asdict(self.metrics) | more
 
 
 def evaluate(
@@ -49,8 +60,13 @@ def evaluate(
         conflict = "the database has no poses"
     judge = Judge(database, tolerance, use_poses=not conflict)
     session, judge_recovery = Session(recognizer, settings), RecoveryJudge()
-    trials, gaps = [], _Gaps()
-    for photo, frame in frames_of(queries.photos):
+    tracking = Session(recognizer, settings, fast_path=True)
+    judge_track = TrackJudge(database, tolerance, use_poses=not conflict)
+    has_viewpoints = bool(Surroundings(database))
+    trials, track_trials, gaps = [], [], _Gaps()
+    for photo, frame in frames_of(replace(p, load=cache(p.load)) for p in queries.photos):
+        if has_viewpoints and (photo.stamp_ns is not None or photo.sequence or frame.odometry):
+            track_trials.append(judge_track(photo, tracking.step(frame)))
         step = session.step(frame)
         trial = judge_recovery(step, judge(photo, step.recognition))
         gaps(photo, step.recognition, trial)
@@ -60,7 +76,9 @@ def evaluate(
     if not trials:
         raise InputError("there are no queries to evaluate")
     metrics = measure(trials, recognizer.threshold)
-    return Evaluation(metrics, trials, tolerance, tuple(gaps.notes(metrics, conflict)))
+    notes = tuple(gaps.notes(metrics, conflict))
+    track = measure_track(track_trials) if track_trials else None
+    return Evaluation(metrics, trials, tolerance, notes, track, track_trials)
 
 
 class _Gaps:
@@ -89,7 +107,8 @@ class _Gaps:
         if metrics.pose and not metrics.pose.published and self._pose_reason:
             yield f"No pose was published: {self._pose_reason}."
         if self._judged_by_pose:
-            yield f"{counted(self._judged_by_pose, 'frame')} had no label: the true pose decided."
+            frames = counted(self._judged_by_pose, "frame")
+            yield f"{frames} had no label: the true position decided."
         if absent := sorted(self._absent_labels):
             examples = ", ".join(absent[:EXAMPLES])
             examples += f" and {len(absent) - EXAMPLES} more" if absent[EXAMPLES:] else ""

@@ -13,6 +13,7 @@ from buildrec_ros.evaluation.metrics import (
 )
 from buildrec_ros.evaluation.places import WRONG_M
 from buildrec_ros.evaluation.run import Evaluation
+from buildrec_ros.evaluation.track_metrics import TrackMetrics
 from buildrec_ros.evaluation.trials import Outcome, Tolerance
 from buildrec_ros.wording import counted, percent
 
@@ -46,6 +47,7 @@ def sections(evaluation: Evaluation) -> dict[str, Rows]:
         f"Accepting from a posterior of {metrics.threshold:g}": _acceptance(metrics),
         "Place": _place(metrics.place, evaluation.tolerance) if metrics.place else [],
         "Pose": _pose(metrics.pose, evaluation.tolerance) if metrics.pose else [],
+        "Track": _track(evaluation.track) if evaluation.track else [],
         **{
             f"Time to recover, {RECOVERY_BY[name]}": _recovery(recovery)
             for name, recovery in metrics.recovery.items()
@@ -113,6 +115,28 @@ def _pose(pose: PoseMetrics, tolerance: Tolerance) -> list[tuple[str, object]]:
         ("rotation error", _spread(pose.rotation_error_deg, "°", ".2f")),
         ("standard deviation", _spread(pose.sigma_m, "m", ".3f")),
         ("truth in the 95% region", _share(pose.coverage_95)),
+    ]
+
+
+def _track(track: TrackMetrics) -> list[tuple[str, object]]:
+    recovered = f"{track.recovered} of {track.starts} recovered" if track.starts else None
+    return [
+        ("frames", ", ".join(f"{count:,} {state}" for state, count in track.states.items())),
+        ("route", f"{track.route_m:,.0f} m"),
+        ("localized", f"{percent(track.localized)}, and tracking {percent(track.tracking)}"),
+        ("longest gap in tracking", f"{track.longest_gap_m:,.1f} m, {track.longest_gap_s:,.1f} s"),
+        ("frames tracked wrongly", track.wrong),
+        ("error", _spread(track.error_m, "m", ".3f")),
+        ("error along the route", _spread(track.along_m, "m", ".3f")),
+        ("error across the route", _spread(track.across_m, "m", ".3f")),
+        ("error in height", _spread(track.height_m, "m", ".3f")),
+        ("truth in the 95% region", _share(track.coverage_95)),
+        ("starts and kidnappings", recovered),
+        ("metres to recover", _spread(track.recovery_m, "", ".1f")),
+        ("frames to recover", _spread(track.recovery_frames, "", ".4g")),
+        ("mismatch with odometry", _spread(track.odometry_mismatch, "", ".1%")),
+        ("distance from GPS", _spread(track.gps_m, "m", ".1f")),
+        ("mean time a frame", f"{track.time_ms:.1f} ms"),
     ]
 
 

@@ -11,11 +11,11 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.wording import seconds
 
-HEADER = "# stamp x y z qx qy qz qw of the camera's optical frame\n"
+HEADER = "# stamp x y z qx qy qz qw of the "
 
 
 @contextmanager
-def create_tum(path: Path) -> Iterator[TextIO]:
+def create_tum(path: Path, body: str = "camera's optical frame") -> Iterator[TextIO]:
     """Start a trajectory. It replaces an earlier one of ours, and no other file.
 
     A run that is cut short keeps its poses, unless the trajectory itself cannot be written.
@@ -27,7 +27,7 @@ def create_tum(path: Path) -> Iterator[TextIO]:
     stop = None
     with replacing(path) as file:
         text = TextIOWrapper(file, "ascii", write_through=True)
-        text.write(HEADER)
+        text.write(f"{HEADER}{body}\n")
         try:
             yield text
         except (KeyboardInterrupt, BrokenPipeError, InputError) as error:

@@ -6,7 +6,7 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.geometry.transform import carry_covariance
 from buildrec_ros.localization.result import Candidate, Location, Pose, Recognition, Status
 from buildrec_ros.threads import serial_algebra
-from buildrec_ros.tracking.estimation.hypothesis import Hypothesis
+from buildrec_ros.tracking.estimation.hypothesis import PLAIN_CHI2, Hypothesis
 from buildrec_ros.tracking.estimation.kalman import POSE
 from buildrec_ros.tracking.estimation.mixture import Mixture
 from buildrec_ros.tracking.estimation.observations import Kind, of_pose
@@ -17,8 +17,6 @@ EXPECTED_VIEWS, GPS_VIEWS = 3, 4
 EXPECTED_HYPOTHESES, MIN_EXPECTED_WEIGHT = 3, 0.02
 # A place is asked for a pose from this probability, if its rivals have no more than this share.
 LIKELY, RIVALS = 0.3, 0.05
-# A pose that the motion explains less well may be that of a twin, after a kidnapping.
-PLAIN_CHI2 = 40.0
 
 
 @serial_algebra
@@ -31,7 +29,7 @@ def look_guided(sight: Sight, tracker: Tracker, fault: str) -> Look:
         location, view = _locate(sight, tracker, each)
         if location.pose:
             seen = of_pose(location.pose, view, sight.base_from_camera, database)
-            is_plain = each.filter.chi2(seen.map_from_base, seen.covariance) < PLAIN_CHI2
+            is_plain = each.chi2(seen) < PLAIN_CHI2
             if is_plain or each.ratio(seen):
                 guided = _named(_posed(location), view, each.weight, database)
                 if is_plain and each.settled:

@@ -9,7 +9,6 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import MAX_TILT_DEG, BasePose
 from buildrec_ros.localization.localizer import Localizer, bad_image
 from buildrec_ros.localization.upright import Turn
-from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.tracking.agreement import Agreement
 from buildrec_ros.tracking.belief import belief_of
 from buildrec_ros.tracking.frame import Frame, Step
@@ -19,6 +18,8 @@ from buildrec_ros.tracking.sight import Look, Sight
 from buildrec_ros.tracking.timeline import Order, Timeline
 from buildrec_ros.tracking.track import Track
 from buildrec_ros.tracking.tracker import Tracker
+
+SILENT = "no frames are coming"
 
 
 @dataclass(frozen=True)
@@ -61,43 +62,41 @@ class Session:
 
     def step(self, frame: Frame) -> Step:
         # Start afresh if the clock has jumped back, as when a bag loops. Ignore a late frame.
-        watch, order = Stopwatch(), self._place(frame)
+        order = self._place(frame)
         if order is Order.LATE:
             return replace(self.judge(frame), order=order, track=self._tracker.track())
 
         # Carry the hypotheses on by odometry.
         tracker = self._tracker
-        tracker.predict(frame.stamp_ns, frame.odometry)
         try:
             sight = self._sight(frame)
         except ImageError as error:
-            tracker.see_nothing(str(error))
-            return replace(_unreadable(frame, error), order=order, track=tracker.track())
+            track = self.coast(frame.stamp_ns, frame.odometry, str(error))
+            return replace(_unreadable(frame, error), order=order, track=track)
+        tracker.predict(frame.stamp_ns, frame.odometry)
 
         # Look where they say, or search the map.
         frozen = self._freeze.repeats(sight.image)
-        if self.fast_path:
-            look = look_guided(sight, tracker, FROZEN if frozen else sight.fault)
-        else:
-            look = Look(sight.search())
+        fault = FROZEN if frozen else sight.fault
+        look = look_guided(sight, tracker, fault) if self.fast_path else Look(sight.search())
 
         # Weigh and correct them. A frozen or covered camera is no evidence.
-        if frozen or sight.fault:
-            tracker.see_nothing(FROZEN if frozen else sight.fault)
+        if fault:
+            tracker.see_nothing(fault)
         else:
             tracker.update(sight, look)
 
         # The rest are views of the tracker.
         result = named_by_track(look.result, tracker) if self.fast_path else look.result
-        step = sight.step(replace(result, time_ms=watch.total_ms))
-        return replace(
-            step,
+        step = replace(
+            sight.step(result),
             order=order,
             frozen=frozen,
             track=tracker.track(),
             belief=belief_of(result, tracker.mixture, self.localizer.threshold),
             agrees_since_ns=self._agreement.since_ns(tracker),
         )
+        return replace(step, recognition=replace(step.recognition, time_ms=sight.watch.total_ms))
 
     def judge(self, frame: Frame) -> Step:
         """The answer without memory, which leaves the session as it is."""
@@ -107,10 +106,10 @@ class Session:
             return _unreadable(frame, error)
         return sight.step(sight.search())
 
-    def coast(self, stamp_ns: int, odometry: Transform | None) -> Track:
+    def coast(self, stamp_ns: int, odometry: Transform | None, reason: str = SILENT) -> Track:
         """Carry the track on while no frames come. One with an earlier stamp may still follow."""
         self._tracker.predict(stamp_ns, odometry)
-        self._tracker.see_nothing("no frames are coming")
+        self._tracker.see_nothing(reason)
         return self._tracker.track()
 
     def hint(self, pose: BasePose) -> None:

@@ -13,6 +13,7 @@ from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.result import Recognition, Status
 from buildrec_ros.localization.upright import Turn
+from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.tracking.estimation.hypothesis import Hypothesis
 from buildrec_ros.tracking.frame import Frame, Step
 from buildrec_ros.tracking.novelty import Glance
@@ -33,12 +34,16 @@ class Look:
 
 
 class Sight:
-    """Making one may raise ImageError. `camera` and `base_from_camera` fit the turned `image`."""
+    """Making one may raise ImageError. `camera` and `base_from_camera` fit the turned `image`.
+
+    `watch` runs from when the pixels were decoded.
+    """
 
     def __init__(
         self, frame: Frame, localizer: Localizer, rotate_deg: int, max_tilt_deg: float
     ) -> None:
         image = frame.load()
+        self.watch = Stopwatch()
         check_image(image)
         self.frame, self._localizer, self._max_tilt_deg = frame, localizer, max_tilt_deg
         self._turn = Turn(rotate_deg) if rotate_deg else self._upright()

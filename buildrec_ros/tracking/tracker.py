@@ -10,7 +10,7 @@ from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
 from buildrec_ros.localization.localizer import Localizer
-from buildrec_ros.tracking.estimation.hypothesis import Hypothesis
+from buildrec_ros.tracking.estimation.hypothesis import PLAIN_CHI2, Hypothesis
 from buildrec_ros.tracking.estimation.kalman import POSE, PoseFilter, yaw_of
 from buildrec_ros.tracking.estimation.mixture import Evidence, Mixture
 from buildrec_ros.tracking.estimation.observations import Kind, Observation, observations_of
@@ -24,6 +24,7 @@ from buildrec_ros.tracking.track import State, Track
 FOUND, KEPT = 0.95, 0.5  # the probabilities from which a place is given out, and to which it stays
 SETTLED = 0.99  # a search that is less sure is repeated on the next frame
 CONFIRMING_RATIO = 20.0
+PRECISE_M = 0.35  # with a wider `error_m`, a pose may well be half a metre off
 MAX_COASTING_M = 100.0
 MAX_ERROR_M = {Kind.POSE: 15.0, Kind.PLACE: 40.0}
 SEEN_IF_IN_VIEW = 0.7
@@ -98,11 +99,14 @@ class Tracker:
             return Track(reason=reason, odometry_reason=self.motion.reason)
         base = leader.filter.map_from_base
         covariance = leader.filter.covariance[POSE, POSE] + leader.map_covariance
+        reason = "" if self.confirmed else self._reason
+        if self.confirmed and leader.kind is Kind.POSE and leader.filter.error_m > PRECISE_M:
+            reason = f"the frame fixes the pose only to {leader.filter.error_m:.1f} m"
         map_frame = self.localizer.database.map_frame
         geotag = map_frame.geotag_of(base.translation, yaw_of(base.rotation[:, 0]))
         return Track(
-            State.TRACKING if self.confirmed else State.COASTING,
-            "" if self.confirmed else self._reason,
+            State.COASTING if reason else State.TRACKING,
+            reason,
             self.mixture.probability,
             BasePose(self._stamp_ns, base, covariance),
             odometry and base @ odometry.inverse(),
@@ -143,13 +147,18 @@ class Tracker:
         return ""
 
     def _confirm(self, leader: Hypothesis, seen: Observation, ratio: float, look: Look) -> None:
-        if seen.kind is not leader.kind or ratio < CONFIRMING_RATIO:
+        if seen.kind is not leader.kind:
             return
+        was_found, leader.found, self._why_lost = leader.found, True, ""
+        if ratio < CONFIRMING_RATIO:
+            return
+        if leader.outranks(seen) and leader.chi2(seen) > PLAIN_CHI2:
+            return self.see_nothing("the frame's pose is rough, and does not fit the track")
         if seen.kind is Kind.POSE and not look.guided:
             place = look.result.place
             sureness = max(look.result.posterior, place.probability if place else 0.0)
-            leader.settled = leader.found or sureness >= SETTLED
-        self.confirmed, leader.found, leader.coasted_m, self._why_lost = leader, True, 0.0, ""
+            leader.settled = was_found or sureness >= SETTLED
+        self.confirmed, leader.coasted_m = leader, 0.0
 
     def _miss(self, base_from_camera: Transform, each: Hypothesis) -> float:
         """Failing to see what should be in view counts against a hypothesis."""

@@ -68,6 +68,8 @@ def test_a_write_that_finds_no_room_keeps_the_old_database(database):
     ("words", "name"),
     [
         ("recognize a.db photos --tum out.tum", "out.tum"),
+        ("evaluate a.db photos --report out.html", "out.html"),
+        ("recognize a.db photos --explain out", "out/00001_1.explained.jpg"),
     ],
 )
 def test_an_output_that_finds_no_room_is_named_and_not_left_empty(database, words, name):

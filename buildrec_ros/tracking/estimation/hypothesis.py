@@ -13,9 +13,14 @@ from buildrec_ros.tracking.estimation.kalman import PLANAR, POSE, PoseFilter
 from buildrec_ros.tracking.estimation.observations import Kind, Observation
 
 POSE_GATE_CHI2 = 100.0  # wide, since a pose that misses it costs a search
+# A pose that the motion explains less well may be that of a twin, after a kidnapping.
+PLAIN_CHI2 = 40.0
 PLACE_GATE_CHI2 = 16.0
 SAME_CHI2 = 4.0
 CLOSE_M, CLOSE_DEG = 40.0, 60.0
+# Beyond the map's edge, a pose that is rougher than this and than the estimate is often far off.
+ROUGH_M, ROUGHER = 0.08, 1.3
+EXPLAINED = {Kind.POSE: (4.0, 10.0), Kind.PLACE: (60.0, 90.0)}  # metres and degrees
 # How much more a likeness means where it was expected than wherever it may turn up.
 EXPECTED_GAIN = 20.0
 
@@ -48,9 +53,11 @@ class Hypothesis:
         """How much likelier the observation is here than if the robot were lost; 0 if elsewhere."""
         if seen.kind is Kind.LANDMARK:
             return seen.odds * (seen.landmark == self.landmark)
-        if seen.kind is self.kind is Kind.POSE:
-            chi2 = self.filter.chi2(seen.map_from_base, seen.covariance)
-            return seen.odds * (chi2 < POSE_GATE_CHI2)
+        if self.outranks(seen):
+            apart = self.filter.map_from_base.distance_to(seen.map_from_base)
+            return EXPECTED_GAIN * seen.odds * bool(np.less(apart, EXPLAINED[seen.kind]).all())
+        if self.kind is Kind.POSE:
+            return seen.odds * (self.chi2(seen) < POSE_GATE_CHI2)
         chi2 = self.filter.chi2(seen.map_from_base, seen.covariance, PLANAR)
         if chi2 > PLACE_GATE_CHI2:
             return 0.0
@@ -59,17 +66,24 @@ class Hypothesis:
         sharpness = seen.covariance[0, 0] / (seen.covariance[0, 0] + self.filter.error_m**2 / 2)
         return float(EXPECTED_GAIN * seen.odds * sharpness * math.exp(-chi2 / 4))
 
+    def chi2(self, seen: Observation) -> float:
+        return self.filter.chi2(seen.map_from_base, seen.covariance)
+
+    def outranks(self, seen: Observation) -> bool:
+        """Whether the observation is too rough to correct it, or to refute it from close by."""
+        error_m = math.sqrt(seen.covariance[0, 0] + seen.covariance[1, 1])
+        is_rough = seen.is_extrapolated and error_m > max(ROUGH_M, ROUGHER * self.filter.error_m)
+        return self.kind is Kind.POSE and (is_rough or seen.kind is Kind.PLACE)
+
     def correct(self, seen: Observation, novelty: float) -> None:
-        """A place is too coarse to correct what a pose has fixed."""
         self.view, self.landmark = seen.view, seen.landmark
-        if seen.kind is self.kind is Kind.POSE:
-            self.filter = self.filter.corrected(seen.map_from_base, seen.covariance)
-        elif seen.kind is Kind.POSE:
+        if self.outranks(seen) or seen.kind is Kind.LANDMARK:
+            return
+        if seen.kind is not self.kind:
             self.filter = PoseFilter.at(seen.map_from_base, seen.covariance, self.filter)
-        elif self.kind is Kind.PLACE and novelty > 0:
-            self.filter = self.filter.corrected(seen.map_from_base, seen.covariance, novelty)
-        if seen.kind is Kind.POSE:
-            self.kind, self.map_covariance = Kind.POSE, seen.map_covariance
+        elif share := 1.0 if seen.kind is Kind.POSE else novelty:
+            self.filter = self.filter.corrected(seen.map_from_base, seen.covariance, share)
+        self.kind, self.map_covariance = seen.kind, seen.map_covariance
 
     def is_same(self, other: Hypothesis) -> bool:
         if self.kind is Kind.LANDMARK:

@@ -12,8 +12,9 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.tracking.estimation.odometry import Motion
 
 # The state: the pose as in a ROS covariance; the error of odometry for each metre (in length,
-# sideways, upwards and in yaw); the velocity (forwards, sideways and in yaw).
-POSE, BIAS, VELOCITY, SIZE = slice(0, 6), slice(6, 10), slice(10, 13), 13
+# sideways, upwards and in yaw); the velocity (forwards, sideways and in yaw); and the error that
+# the measurements hereabouts share, in their standard deviations.
+POSE, BIAS, VELOCITY, SHARED, SIZE = slice(0, 6), slice(6, 10), slice(10, 13), slice(13, 19), 19
 PLANAR = [0, 1, 5]
 
 # Standard deviations in metres and radians: at first, and by the root of what has passed.
@@ -27,8 +28,9 @@ BIAS_BY_METRE = FIRST_BIAS / 100
 VELOCITY_BY_SECOND = np.array([1.5, 0.7, 0.25])
 TURN_LASTS_S = 2.0
 
-SHARED_VARIANCE = 0.7  # of a measurement's: the part that is the map's, and never averages out
-SLIP_CHI2 = 20.0
+# This part of a measurement's variance is the map's. It averages out only over so many metres.
+SHARED_VARIANCE, SHARED_M = 0.8, 25.0
+SLIP_CHI2 = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +38,19 @@ class PoseFilter:
     map_from_base: Transform
     bias: Array
     velocity: Array
+    shared: Array
     covariance: Array
 
     @classmethod
     def at(cls, pose: Transform, covariance: Array, like: PoseFilter | None = None) -> PoseFilter:
         """A new filter. The bias is the robot's wherever it is, so it may come from another."""
-        whole = np.diag(np.concatenate([np.zeros(6), FIRST_BIAS, FIRST_VELOCITY]) ** 2)
+        whole = np.diag(np.concatenate([np.zeros(6), FIRST_BIAS, FIRST_VELOCITY, np.ones(6)]) ** 2)
         whole[POSE, POSE] = covariance
+        whole[POSE, SHARED] = -_by_shared(covariance)
+        whole[SHARED, POSE] = whole[POSE, SHARED].T
         if like:
             whole[BIAS, BIAS] = like.covariance[BIAS, BIAS]
-        return cls(pose, like.bias if like else np.zeros(4), np.zeros(3), whole)
+        return cls(pose, like.bias if like else np.zeros(4), np.zeros(3), np.zeros(6), whole)
 
     @property
     def error_m(self) -> float:
@@ -67,7 +72,8 @@ class PoseFilter:
             turning_s = seconds / (1 + abs(seconds) / (2 * TURN_LASTS_S))
             by_state[PLANAR, [10, 11, 12]] = seconds, seconds, turning_s
             by_state[1, 12] = self.velocity[0] * seconds * turning_s / 2
-            change = by_state[:, VELOCITY] @ self.velocity
+            by_state[2, 8] = self.velocity[0] * seconds
+            change = by_state[:, VELOCITY] @ self.velocity + by_state[:, BIAS] @ self.bias
             step = Transform.identity().moved(change)
             metres = math.hypot(change[0], change[1], seconds * math.sqrt(covariance[10, 10]))
             radians = abs(change[5])
@@ -82,19 +88,21 @@ class PoseFilter:
 
     def corrected(self, pose: Transform, covariance: Array, share: float = 1.0) -> PoseFilter:
         """With a measured pose, of which this share is news."""
-        residual, prior = self.map_from_base.difference_to(pose), self.covariance.copy()
-        noise = covariance / share
-        surprise = residual @ np.linalg.solve(prior[POSE, POSE] + noise, residual)
-        if surprise > SLIP_CHI2:  # a wheel slipped, or the robot was nudged: that is no bias
-            prior[POSE, POSE] += np.diag(residual**2)
-        gain = np.linalg.solve(prior[POSE, POSE] + noise, prior[POSE]).T
-        change, posterior = gain @ residual, prior - gain @ prior[POSE]
-        floor = np.minimum(prior.diagonal()[POSE], SHARED_VARIANCE * covariance.diagonal())
-        posterior[POSE, POSE] += np.diag(np.maximum(floor - posterior.diagonal()[POSE], 0))
+        by_state, prior = np.zeros((6, SIZE)), self.covariance.copy()
+        by_state[:, POSE], by_state[:, SHARED] = np.eye(6), _by_shared(covariance)
+        residual = self.map_from_base.difference_to(pose) - by_state[:, SHARED] @ self.shared
+        spread = by_state @ prior @ by_state.T + (1 - SHARED_VARIANCE) * covariance / share
+        if residual @ np.linalg.solve(spread, residual) > SLIP_CHI2:
+            slip = np.diag(residual**2)  # a wheel slipped, or the robot was nudged: that is no bias
+            prior[POSE, POSE] += slip
+            spread += slip
+        gain = np.linalg.solve(spread, by_state @ prior).T
+        change, posterior = gain @ residual, prior - gain @ by_state @ prior
         return PoseFilter(
             self.map_from_base.moved(change[POSE]),
             self.bias + change[BIAS],
             self.velocity + change[VELOCITY],
+            self.shared + change[SHARED],
             (posterior + posterior.T) / 2,
         )
 
@@ -110,12 +118,15 @@ class PoseFilter:
         jacobian = np.eye(SIZE)
         jacobian[:3, 3:6] = [[0, z, -y], [-z, 0, x], [y, -x, 0]]
         jacobian[POSE] += axes @ by_state
+        kept = math.exp(-math.hypot(*shift) / SHARED_M)
+        jacobian[SHARED] *= kept
         covariance = jacobian @ covariance @ jacobian.T
+        covariance[SHARED, SHARED] += (1 - kept**2) * np.eye(6)
         covariance[POSE, POSE] += (axes * noise) @ axes.T
         covariance[[0, 1], [0, 1]] += 2 * (1 - straight) ** 2 * (shift @ shift)
         covariance[BIAS, BIAS] += np.diag(BIAS_BY_METRE**2 * math.hypot(*shift))
         moved = Transform(pose.rotation @ step.rotation, pose.translation + straight * shift)
-        return replace(self, map_from_base=moved, covariance=covariance)
+        return replace(self, map_from_base=moved, shared=kept * self.shared, covariance=covariance)
 
     def _with_velocity(self, step: Transform, motion: Motion) -> PoseFilter:
         """Odometry tells the velocity, for the time when it stops. Without it, a turn dies down."""
@@ -135,6 +146,10 @@ class PoseFilter:
 
 def yaw_of(direction: Array) -> float:
     return math.atan2(direction[1], direction[0])
+
+
+def _by_shared(covariance: Array) -> Array:
+    return np.asarray(np.linalg.cholesky(SHARED_VARIANCE * covariance))
 
 
 def _noise(metres: float, radians: float, seconds: float) -> Array:

@@ -71,8 +71,8 @@ class Mixture:
             return
         is_placed = self.leader.kind is not Kind.LANDMARK
         kept = math.exp(-abs(motion.seconds) / (KIDNAPPED_EVERY_S if is_placed else IN_VIEW_S))
-        self._kept = kept
         kept = min(kept, (1 - MIN_LOST) / (1 - self.lost))
+        self._kept *= kept
         for each in self.hypotheses:
             each.weight *= kept
             if is_placed:
@@ -90,13 +90,17 @@ class Mixture:
 
     def update(self, evidence: Evidence) -> dict[Hypothesis, tuple[Observation, float]]:
         """Returns each hypothesis that the frame supports, with what does so and how strongly."""
-        lost, like = self.lost, self.leader
+        self._stay(evidence)
+        lost, leader = self.lost, self.leader
         supported = {
             each: match for each in self.hypotheses if (match := self._weigh(each, evidence))
         }
+        likely = leader if leader and leader.weight > lost else None
         for seen in evidence.seen:
-            born = Hypothesis.born(seen, lost * seen.odds * evidence.prior(seen), like)
-            heirs = [each for each, (match, _) in supported.items() if match is seen]
+            if likely and likely.outranks(seen) and likely.ratio(seen):
+                continue
+            born = Hypothesis.born(seen, lost * seen.odds * evidence.prior(seen), leader)
+            heirs = [h for h, (m, _) in supported.items() if m is seen and h.kind is seen.kind]
             if heir := max(heirs, key=lambda each: each.weight, default=None):
                 heir.weight = max(heir.weight, born.weight)
             else:
@@ -108,6 +112,17 @@ class Mixture:
             each.weight /= total
         self._prune()
         return supported
+
+    def _stay(self, evidence: Evidence) -> None:
+        """A robot that still sees what it saw has not been carried off meanwhile."""
+        leader = self.leader
+        places = (seen for seen in evidence.seen if seen.kind is not Kind.POSE)
+        if leader and any(leader.ratio(seen) >= 1 for seen in places):
+            restored = max(self._kept, MIN_WEIGHT) ** (evidence.novelty - 1)
+            restored = min(restored, (1 - MIN_LOST) / (1 - self.lost))
+            for each in self.hypotheses:
+                each.weight *= restored
+        self._kept = 1.0
 
     def _weigh(self, each: Hypothesis, evidence: Evidence) -> tuple[Observation, float] | None:
         ratios = [(seen, each.ratio(seen)) for seen in evidence.seen]
@@ -121,7 +136,6 @@ class Mixture:
             each.weight *= (evidence.miss(each) + ratio) ** evidence.novelty
             if not seen or ratio < 1:
                 return None
-            each.weight /= max(self._kept, 0.5) ** (1 - evidence.novelty)  # nobody has carried it
         each.correct(seen, evidence.novelty)
         return seen, ratio
 

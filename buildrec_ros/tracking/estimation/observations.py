@@ -14,6 +14,7 @@ from buildrec_ros.tracking.estimation.kalman import yaw_of
 
 POSE_ODDS = 1e5  # a pose has passed its own checks
 MAX_ODDS = 1e4
+NEAR_VIEW_M = 3.0
 MIN_PLACE_ERROR_M = 5.0
 PLACE_TILT_RAD, PLACE_YAW_RAD = math.radians(3), math.radians(15)
 MIN_POSE_ERROR = np.repeat([0.002, 1e-4], 3)
@@ -32,7 +33,8 @@ class Kind(Enum):
 class Observation:
     """`odds` are against "somewhere else". `view` is the best view of the `landmark` shown.
 
-    `covariance` leaves out `map_covariance`, which all observations there share.
+    `covariance` leaves out `map_covariance`, which all observations there share. A pose
+    `is_extrapolated` if it lies far from that view.
     """
 
     kind: Kind
@@ -42,6 +44,7 @@ class Observation:
     map_from_base: Transform
     covariance: Array
     map_covariance: Array
+    is_extrapolated: bool = False
 
 
 def observations_of(
@@ -59,7 +62,11 @@ def of_pose(pose: Pose, view: int, base_from_camera: Transform, database: Databa
     own = pose.covariance - pose.map_covariance + np.diag(MIN_POSE_ERROR**2)
     base, covariance = base_pose(pose.map_from_camera, own, base_from_camera)
     of_map = base_pose(pose.map_from_camera, pose.map_covariance, base_from_camera)[1]
-    return Observation(Kind.POSE, POSE_ODDS, view, _name(view, database), base, covariance, of_map)
+    is_far = (
+        math.dist(pose.map_from_camera.translation, database.viewpoints[view, :3]) > NEAR_VIEW_M
+    )
+    name = _name(view, database)
+    return Observation(Kind.POSE, POSE_ODDS, view, name, base, covariance, of_map, is_far)
 
 
 def _of_place(place: Place, base_from_camera: Transform, database: Database) -> Observation:

@@ -1,0 +1,1 @@
+"""The tracker on real drives and streets, and on rendered kidnappings."""
