@@ -23,16 +23,16 @@ from buildrec_ros.localization.result import Status
 from buildrec_ros.msg import RecognizedBuilding
 from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.ros.background import Background
-from buildrec_ros.ros.diagnostics import Diagnostics
-from buildrec_ros.ros.display import Display
 from buildrec_ros.ros.inputs.camera import CameraInput, image_topics
 from buildrec_ros.ros.inputs.sensors import Sensors
 from buildrec_ros.ros.internals import SturdyLifecycleNode
 from buildrec_ros.ros.messages import pose_message, result_message
+from buildrec_ros.ros.outputs.diagnostics import Diagnostics
+from buildrec_ros.ros.outputs.display import Display
+from buildrec_ros.ros.outputs.seed import Seeder
 from buildrec_ros.ros.parameters import Parameters, declare_parameters
 from buildrec_ros.ros.pipeline import Pipeline, open_recognizer
 from buildrec_ros.ros.relocalization import REQUESTS, Relocalization
-from buildrec_ros.ros.seed import Seeder
 from buildrec_ros.sources.calibration import is_rectified
 from buildrec_ros.srv import LoadDatabase, Recognize
 from buildrec_ros.tracking.timeline import Order

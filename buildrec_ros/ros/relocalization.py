@@ -14,8 +14,8 @@ from rclpy.task import Future
 from buildrec_ros.action import Relocalize
 from buildrec_ros.localization.base import BasePose
 from buildrec_ros.ros.messages import pose_message
+from buildrec_ros.ros.outputs.seed import Seeder, SeedWithheldError
 from buildrec_ros.ros.parameters import Parameters
-from buildrec_ros.ros.seed import Seeder, SeedWithheldError
 from buildrec_ros.tracking.frame import Step
 from buildrec_ros.tracking.freeze import FROZEN
 from buildrec_ros.tracking.timeline import Order

@@ -2,7 +2,7 @@ import numpy as np
 
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
-from buildrec_ros.ros.seed import MIN_SIGMA_M, as_seed
+from buildrec_ros.ros.outputs.seed import MIN_SIGMA_M, as_seed
 
 
 def test_a_seeds_covariance_is_one_that_amcl_accepts_and_is_never_narrower():

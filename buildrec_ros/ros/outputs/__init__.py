@@ -1,0 +1,1 @@
+"""What the node publishes beside each frame's answer."""
