@@ -65,7 +65,7 @@ class Robot:
 
     def __init__(self, client, process, log):
         self.node, self.process = client.node, process
-        self._client, self._log = client, log
+        self._client, self._log, self.set_time = client, log, client.set_time
         self.images = None  # the camera's topic, if it is remapped
         self._publishers, self._services = {}, {}
         self.action = ActionClient(self.node, Relocalize, "recognizer/relocalize")
@@ -128,11 +128,14 @@ class Robot:
         goal = sent.result()
         return goal, goal.accepted and goal.get_result_async(), feedback
 
-    def call(self, service_type, name, **fields):
+    def start_call(self, service_type, name, **fields):
         if name not in self._services:
             self._services[name] = self.node.create_client(service_type, f"recognizer/{name}")
         self.wait(self._services[name].service_is_ready)
-        future = self._services[name].call_async(service_type.Request(**fields))
+        return self._services[name].call_async(service_type.Request(**fields))
+
+    def call(self, service_type, name, **fields):
+        future = self.start_call(service_type, name, **fields)
         self.wait(future.done)
         return future.result()
 

@@ -26,3 +26,8 @@
     relocalize_timeout_s: 30.0
     max_speed_mps: 2.0
     max_seed_age_s: 2.0
+
+    localize: false  # localization.launch.py switches it on
+    planar: true
+    transform_tolerance_s: 1.0
+    auto_seed: false

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--camera-info-topic", default="", metavar="TOPIC", help="its calibration")
     add("--also", nargs="+", default=[], metavar="TOPIC", help="more topics to publish")
     add("--namespace", default="", help="the node's namespace")
+    add("--drop-map-tf", action="store_true", help="leave out the recorded map to odom")
     add("--loop", action="store_true", help="start again at the end")
     add(
         "--wait",
@@ -45,6 +46,7 @@ def run(args: argparse.Namespace) -> int:
             namespace=args.namespace,
             rate=args.rate,
             every_frame=args.every_frame,
+            drop_map_tf=args.drop_map_tf,
             loop=args.loop,
             wait_s=args.wait,
         )

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.ros.parameters import Parameters, parse_parameter, parse_switch
@@ -33,7 +34,12 @@ DEMO_NOTICE = (
 
 
 def uses_demo(given: Mapping[str, str]) -> bool:
-    return not any(given.get(name) for name in ("database", "params_file", "localize"))
+    """Never for a localiser, which must not take a real street for the rendered one."""
+    return not (given.get("database") or given.get("params_file") or _localizes(given))
+
+
+def _localizes(given: Mapping[str, str]) -> bool:
+    return parse_switch("localize", given.get("localize") or "false")
 
 
 def ros_arguments(given: Mapping[str, str]) -> list[str]:
@@ -64,6 +70,29 @@ def own_namespace(given: Mapping[str, str]) -> str:
     return "" if pushed.strip("/") == namespace.strip("/") else namespace
 
 
+def map_nodes(given: Mapping[str, str]) -> list[dict[str, Any]]:
+    """Nav2's map server and its manager as arguments of launch_ros's Node, if there is a `map`."""
+    if not given.get("map"):
+        return []
+    time = {"use_sim_time": parse_switch("use_sim_time", given.get("use_sim_time") or "false")}
+    grid = {"yaml_filename": given["map"], "frame_id": given.get("map_frame") or "map"}
+    managed = {"autostart": True, "node_names": ["map_server"]}
+    return [
+        {
+            "package": f"nav2_{program}",
+            "executable": program,
+            "name": name,
+            "namespace": own_namespace(given),
+            "parameters": [time | values],
+            "output": "screen",
+        }
+        for program, name, values in (
+            ("map_server", "map_server", grid),
+            ("lifecycle_manager", "lifecycle_manager_localization", managed),
+        )
+    ]
+
+
 def replay_options(given: Mapping[str, str]) -> list[str]:
     """Those of `buildrec replay`."""
     options = []
@@ -73,4 +102,4 @@ def replay_options(given: Mapping[str, str]) -> list[str]:
     for name in ("loop", "every_frame"):
         if parse_switch(name, given.get(name) or "false"):
             options.append(f"--{name.replace('_', '-')}")
-    return options
+    return options + ["--drop-map-tf"] * _localizes(given)

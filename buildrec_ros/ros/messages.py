@@ -1,18 +1,24 @@
 """Results as rclpy messages."""
 
+import math
 from typing import TypeVar
 
 import numpy as np
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Pose, PoseWithCovarianceStamped
+from sensor_msgs.msg import NavSatFix, NavSatStatus
 from std_msgs.msg import Header
 
+from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
 from buildrec_ros.msg import Candidate, RecognizedBuilding
+from buildrec_ros.msg import Track as TrackMessage
 from buildrec_ros.outputs.message_fields import Fields, message_fields, pose_fields
+from buildrec_ros.outputs.track_fields import track_fields
 from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.tracking.frame import Frame, Step
+from buildrec_ros.tracking.track import Track
 
 Message = TypeVar("Message")
 
@@ -51,6 +57,25 @@ def pose_message(pose: BasePose, map_frame: str) -> PoseWithCovarianceStamped:
     header = Header(stamp=to_stamp(pose.stamp_ns), frame_id=map_frame)
     fields = pose_fields(pose.map_from_base, pose.covariance)
     return _fill(PoseWithCovarianceStamped(header=header), {"pose": fields})
+
+
+def track_message(track: Track, map_frame: str, time_ns: int) -> TrackMessage:
+    header = Header(stamp=to_stamp(time_ns), frame_id=map_frame)
+    return _fill(TrackMessage(header=header), track_fields(track))
+
+
+def fix_message(geotag: Geotag, pose: BasePose, base_frame: str) -> NavSatFix:
+    """The base on the Earth. The geotag's error holds that of the map's own position."""
+    level = max(geotag.error_m**2, np.linalg.eigvalsh(pose.covariance[:2, :2])[-1])
+    return NavSatFix(
+        header=Header(stamp=to_stamp(pose.stamp_ns), frame_id=base_frame),
+        status=NavSatStatus(status=NavSatStatus.STATUS_FIX),
+        latitude=float(geotag.latitude),
+        longitude=float(geotag.longitude),
+        altitude=math.nan if geotag.altitude is None else float(geotag.altitude),
+        position_covariance=np.diag([level, level, max(level, pose.covariance[2, 2])]).ravel(),
+        position_covariance_type=NavSatFix.COVARIANCE_TYPE_APPROXIMATED,
+    )
 
 
 def _fill(message: Message, fields: Fields) -> Message:

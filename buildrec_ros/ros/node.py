@@ -1,7 +1,7 @@
 """The recognizer node. See docs/node.md.
 
-All of it runs on one thread. While a frame is being answered, DDS keeps only the newest of those
-that arrive, so there is no queue, no lock, and nothing that competes with recognition for the GIL.
+Its callbacks run on one thread. While a frame is being answered, DDS keeps only the newest of
+those that arrive, so there is no queue and no lock. Only map to odom and a load have threads.
 """
 
 import time
@@ -19,23 +19,27 @@ from sensor_msgs.msg import CameraInfo
 from std_srvs.srv import Trigger
 
 from buildrec_ros.errors import BuildrecError
+from buildrec_ros.localization.base import BasePose
 from buildrec_ros.localization.result import Status
 from buildrec_ros.msg import RecognizedBuilding
 from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.ros.background import Background
 from buildrec_ros.ros.inputs.camera import CameraInput, image_topics
+from buildrec_ros.ros.inputs.hints import Hints
 from buildrec_ros.ros.inputs.sensors import Sensors
 from buildrec_ros.ros.internals import SturdyLifecycleNode
 from buildrec_ros.ros.messages import pose_message, result_message
+from buildrec_ros.ros.outputs.auto_seed import AutoSeed
 from buildrec_ros.ros.outputs.diagnostics import Diagnostics
 from buildrec_ros.ros.outputs.display import Display
+from buildrec_ros.ros.outputs.localization import Localization
 from buildrec_ros.ros.outputs.seed import Seeder
 from buildrec_ros.ros.parameters import Parameters, declare_parameters
 from buildrec_ros.ros.pipeline import Pipeline, open_recognizer
 from buildrec_ros.ros.relocalization import REQUESTS, Relocalization
 from buildrec_ros.sources.calibration import is_rectified
 from buildrec_ros.srv import LoadDatabase, Recognize
-from buildrec_ros.tracking.timeline import Order
+from buildrec_ros.tracking.timeline import MAX_LATENESS_NS, Order
 from buildrec_ros.wording import counted
 
 UPKEEP_PERIOD_S = 0.2
@@ -65,6 +69,10 @@ class RecognizerNode(SturdyLifecycleNode):
         self._diagnostics = Diagnostics(self)
         self._seeder = Seeder(self, self._sensors.odometry, lambda: self._values)
         self._relocalization = Relocalization(self, self._seeder, lambda: self._values)
+        self._auto_seed = AutoSeed(self, self._seeder)
+        self._localization = Localization(self, self._sensors, lambda: self._values)
+        self._hints = Hints(self, lambda: self._values, self._hint)
+        self._answered_ns = 0
         waiting = ReentrantCallbackGroup()  # a load that is awaited holds up no other callback
         for kind, name, serve in (
             (Recognize, "~/recognize", self._recognize),
@@ -77,27 +85,27 @@ class RecognizerNode(SturdyLifecycleNode):
         self.create_timer(UPKEEP_PERIOD_S, self._keep_up, clock=steady)
         self.create_timer(
             DIAGNOSTICS_PERIOD_S,
-            lambda: self._diagnostics.publish(self._values, self._camera),
+            lambda: self._diagnostics.publish(self._values, self._camera, self._localization),
             clock=steady,
         )
 
     def autostart(self) -> None:
         """Become active unless a manager is to do it. Raises BuildrecError if that fails."""
         if self._values.autostart:
-            self._use(self._new_pipeline(self._values, None))
+            self._use(self._new_pipeline(self._values))
             self.trigger_configure()
             self.trigger_activate()
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            self._use(self._new_pipeline(self._values, self._pipeline))
+            self._use(self._new_pipeline(self._values))
         except BuildrecError as error:
             self.get_logger().error(str(error))
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._forget()
+        self._forget("no frame has come")
         self._diagnostics.restart()
         self._relocalization.enable()
         self._camera = CameraInput(self, lambda: self._values, self._process)
@@ -110,6 +118,7 @@ class RecognizerNode(SturdyLifecycleNode):
             self._camera.close()
         self._camera = None
         self._relocalization.disable()
+        self._localization.lose("the node is not active")
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -122,10 +131,14 @@ class RecognizerNode(SturdyLifecycleNode):
 
     on_error = on_shutdown
 
+    def destroy_node(self) -> None:
+        self._localization.close()
+        super().destroy_node()
+
     def _process(self, message: Any) -> None:
         assert self._pipeline and self._camera
         started, pipeline = time.perf_counter(), self._pipeline
-        frame = pipeline.frame(message, self._camera.info)
+        frame = pipeline.with_sensors(pipeline.frame(message, self._camera.info))
         step, fault = pipeline.answer(frame, pipeline.session.step)
         if step.order is Order.LATE:
             self._camera.counts.late += 1
@@ -135,30 +148,56 @@ class RecognizerNode(SturdyLifecycleNode):
             self._sensors.odometry.forget()
 
         map_frame = pipeline.database.map_frame.frame_id
+        self._localization.publish(step.track, frame.stamp_ns)
+        self._answered_ns = self.get_clock().now().nanoseconds
         self._results.publish(result_message(step, map_frame))
         if step.measurement:
             self._poses.publish(pose_message(step.measurement, map_frame))
         self._relocalization.consider(step)
+        if self._values.auto_seed:
+            self._auto_seed.consider(step)
         self._diagnostics.record(step, fault, time.perf_counter() - started)
         self._display.show_answer(step, pipeline.database)
 
     def _keep_up(self) -> None:
         self._sensors.tf.current()  # before its queue fills
         self._seeder.follow()
+        self._hints.follow()
         self._relocalization.keep_up()
         if self._camera and self._pipeline:
             self._camera.follow()
             self._display.show_landmarks(self._pipeline.database)
+            if self._camera.silent_s > self._values.camera_timeout_s:
+                self._coast(self._pipeline)
 
-    def _forget(self) -> None:
+    def _coast(self, pipeline: Pipeline) -> None:
+        """With the camera silent, odometry alone carries the track, until it is lost."""
+        now_ns = self.get_clock().now().nanoseconds
+        if now_ns < self._answered_ns - MAX_LATENESS_NS:
+            self._answered_ns = now_ns
+            self._forget("the clock has jumped back")
+            self._sensors.odometry.forget()
+        elif self._localization.track.pose and now_ns > self._answered_ns + MAX_LATENESS_NS:
+            self._localization.publish(pipeline.coast(now_ns), now_ns)
+
+    def _hint(self, pose: BasePose) -> None:
+        if self._pipeline:
+            self._pipeline.session.hint(pose)
+
+    def _forget(self, reason: str) -> None:
         if self._pipeline:
             self._pipeline.session.forget()
         self._relocalization.forget()
+        self._localization.lose(reason)
 
-    def _new_pipeline(self, values: Parameters, previous: Pipeline | None) -> Pipeline:
+    def _new_pipeline(self, values: Parameters, reopen: bool = False) -> Pipeline:
         topics = [self.resolve_topic_name(topic) for _, topic in image_topics(self).values()]
-        rectified = any(map(is_rectified, topics))
-        return Pipeline(values, self._sensors, rectified, previous, self._loaded)
+        old = self._pipeline
+        recognizer = self._loaded or (
+            old.recognizer if old and not reopen else open_recognizer(values)
+        )
+        session = old.session if old and _same_robot(values, self._values) else None
+        return Pipeline(values, self._sensors, any(map(is_rectified, topics)), recognizer, session)
 
     def _use(self, pipeline: Pipeline) -> None:
         before, self._pipeline, database = self._pipeline, pipeline, pipeline.database
@@ -177,10 +216,10 @@ class RecognizerNode(SturdyLifecycleNode):
 
     def _change_parameters(self, changes: list[Parameter]) -> SetParametersResult:
         """Apply them all at once, or leave everything as it is."""
-        previous = None if any(each.name == "database" for each in changes) else self._pipeline
+        reopen = any(each.name == "database" for each in changes)
         try:
             values: Parameters = self._values.updated(changes)
-            pipeline = self._pipeline and self._new_pipeline(values, previous)
+            pipeline = self._pipeline and self._new_pipeline(values, reopen)
         except BuildrecError as error:
             return SetParametersResult(successful=False, reason=str(error))
         self._values = values
@@ -222,5 +261,11 @@ class RecognizerNode(SturdyLifecycleNode):
         return LoadDatabase.Response(success=outcome.successful, message=message)
 
     def _reset(self, *_: Any) -> Trigger.Response:
-        self._forget()
-        return Trigger.Response(success=True, message="the belief is cleared")
+        self._forget("the node was reset")
+        return Trigger.Response(success=True, message="the belief and the track are cleared")
+
+
+def _same_robot(new: Parameters, old: Parameters) -> bool:
+    """Whether a track made under the old parameters holds under the new."""
+    names = "map_frame", "base_frame", "camera_mounting"
+    return all(getattr(new, name) == getattr(old, name) for name in names)

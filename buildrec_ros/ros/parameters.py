@@ -73,6 +73,16 @@ class Parameters:
     max_seed_age_s: float = _parameter(
         2.0, "A frame whose stamp is further from the node's clock seeds nothing.", (0.01, 10.0)
     )
+    localize: bool = _parameter(
+        False, "Be the localiser: follow the track, broadcast map to odom, and take hints."
+    )
+    planar: bool = _parameter(True, "Map to odom has no height, roll or pitch, as AMCL's has none.")
+    transform_tolerance_s: float = _parameter(
+        1.0,
+        "How far ahead map to odom is stamped, and so how long it outlasts a loss.",
+        (0.0, 10.0),
+    )
+    auto_seed: bool = _parameter(False, "Seed AMCL whenever the tracker is sure that it is wrong.")
 
     def __post_init__(self) -> None:
         _ = self.settings, self.session
@@ -82,6 +92,8 @@ class Parameters:
             )
         if not (self.map_frame and self.base_frame):
             raise InputError("map_frame and base_frame cannot be empty")
+        if self.localize and self.auto_seed:
+            raise InputError("localize stands in for AMCL and auto_seed seeds it: choose one")
         read_mounting(self.camera_mounting)
 
     @property

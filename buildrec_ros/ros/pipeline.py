@@ -27,13 +27,13 @@ from buildrec_ros.sources.tf import TransformError
 from buildrec_ros.threads import limit_threads
 from buildrec_ros.tracking.frame import Frame, Step
 from buildrec_ros.tracking.session import Session
+from buildrec_ros.tracking.track import Track
 
 
 class Pipeline:
     """Making one opens the files that the parameters name, so it may raise BuildrecError.
 
-    It takes over the database of a `previous` one, and its recognizer if that still fits, unless
-    another has been `loaded`. `rectified` is what the camera's topic says of its images.
+    `rectified` is what the camera's topic says of its images. It goes on from an earlier `session`.
     """
 
     def __init__(
@@ -41,21 +41,22 @@ class Pipeline:
         parameters: Parameters,
         sensors: Sensors,
         rectified: bool,
-        previous: Pipeline | None = None,
-        loaded: Recognizer | None = None,
+        recognizer: Recognizer,
+        session: Session | None = None,
     ) -> None:
         self._parameters, self._sensors = parameters, sensors
         self._rectified = rectified or parameters.rectified
         self._calibrations: dict[bool, Camera] = {}
         if parameters.calibration:
             self._calibration(self._rectified)
-        recognizer = loaded or (previous.recognizer if previous else open_recognizer(parameters))
         if recognizer.settings != parameters.settings:
             recognizer = Recognizer(recognizer.database, parameters.settings)
         limit_threads(parameters.threads)  # also for the libraries that the method has just loaded
         self.recognizer: Recognizer = recognizer
         self.database: Database = recognizer.database
-        self.session = Session(recognizer, parameters.session)
+        self.session: Session = Session(
+            recognizer, parameters.session, session, fast_path=parameters.localize
+        )
 
     def frame(self, message: Any, info: CameraInfo | None, own_info: bool = False) -> Frame:
         """Of an Image or CompressedImage. `own_info` puts `info` before a calibration file."""
@@ -74,6 +75,17 @@ class Pipeline:
             reason = f"{frame.mounting_reason}: {error}, and camera_mounting is not set"
             return replace(frame, mounting_reason=reason)
 
+    def with_sensors(self, frame: Frame) -> Frame:
+        """A frame of the robot's own camera, with the odometry and the GPS reading of its time."""
+        wait = self._parameters.localize or self._parameters.auto_seed
+        odometry = self._sensors.odometry.at(frame.stamp_ns, wait)
+        return replace(frame, odometry=odometry, gps=self._sensors.gps(frame.stamp_ns))
+
+    def coast(self, now_ns: int) -> Track:
+        odometry = self._sensors.odometry.at(now_ns)
+        track = self.session.coast(now_ns, odometry)
+        return Track(reason=self._wrong_frame) if self._wrong_frame else track
+
     def answer(self, frame: Frame, by: Callable[[Frame], Step]) -> tuple[Step, bool]:
         """The session's answer, and whether there is none through no fault of the frame."""
         try:
@@ -83,7 +95,8 @@ class Pipeline:
         except Exception as error:  # even so, the frame gets a result
             logging.getLogger(__name__).exception("a frame could not be answered")
             reason = f"internal error: {error!r}"
-        return Step(frame, Recognition(Status.UNKNOWN, reason=reason)), True
+        result = Recognition(Status.UNKNOWN, reason=reason)
+        return Step(frame, result, track=Track(reason=reason)), True
 
     def _camera(self, info: CameraInfo | None, own_info: bool) -> Camera:
         if self._parameters.calibration and not own_info:
@@ -105,12 +118,16 @@ class Pipeline:
         given = read_mounting(self._parameters.camera_mounting)
         return given or self._sensors.tf.mounting(self._parameters.base_frame, header)
 
-    def _in_map_frame(self, step: Step) -> Step:
+    @property
+    def _wrong_frame(self) -> str:
         ours, wanted = self.database.map_frame.frame_id, self._parameters.map_frame
-        if ours == wanted or not step.recognition.pose:
+        return f"the database is in '{ours}', and map_frame is '{wanted}'" * (ours != wanted)
+
+    def _in_map_frame(self, step: Step) -> Step:
+        if not (reason := self._wrong_frame):
             return step
-        reason = f"the database is in '{ours}', and map_frame is '{wanted}'"
-        return replace(step, base=None, base_reason=reason)
+        base_reason = reason if step.recognition.pose else step.base_reason
+        return replace(step, base=None, base_reason=base_reason, track=Track(reason=reason))
 
 
 def open_recognizer(parameters: Parameters) -> Recognizer:

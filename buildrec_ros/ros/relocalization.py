@@ -59,10 +59,6 @@ class Relocalization:
             cancel_service_qos_profile=REQUESTS,
         )
 
-    @property
-    def is_active(self) -> bool:
-        return self._request is not None
-
     def enable(self) -> None:
         self._enabled = True
 
@@ -100,7 +96,8 @@ class Relocalization:
         if not step.may_seed(request.asked_ns):
             self._report(request, "waiting for another pose that agrees")
             return
-        request.pose, request.landmark = step.base, step.recognition.candidates[0].landmark.id
+        request.pose = step.base
+        request.landmark = next((each.landmark.id for each in step.recognition.candidates), "")
         self._seed(request)
 
     def _unfit(self, step: Step, request: _Request) -> str:
@@ -114,6 +111,9 @@ class Relocalization:
 
     def _seed(self, request: _Request) -> None:
         if request.pose is None or (request.seed and not self._seeder.is_due):
+            return
+        if self._parameters().localize:  # there is no other localizer to seed
+            self._succeed(request, request.pose, "found")
             return
         try:
             request.seed = self._seeder.send(request.pose)
@@ -129,9 +129,9 @@ class Relocalization:
         if (request := self._request) and request.seed and self._seeder.amcl_has(request.seed):
             self._succeed(request, request.seed)
 
-    def _succeed(self, request: _Request, seed: BasePose) -> None:
+    def _succeed(self, request: _Request, seed: BasePose, how: str = "seeded") -> None:
         name, pose = request.landmark, pose_message(seed, self._parameters().map_frame)
-        self._finish(success=True, message=f"seeded at {name}", landmark_id=name, pose=pose)
+        self._finish(success=True, message=f"{how} at {name}", landmark_id=name, pose=pose)
 
     def _judge(self, goal: Relocalize.Goal) -> GoalResponse:
         if self._enabled and goal.timeout_s >= 0:

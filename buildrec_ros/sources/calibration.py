@@ -9,7 +9,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import yaml
@@ -17,7 +17,9 @@ import yaml
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.sources.text import read_text
-from buildrec_ros.sources.tf import TransformTree
+
+if TYPE_CHECKING:
+    from buildrec_ros.sources.tf import TransformTree  # loads the bags' libraries
 
 MAX_CALIBRATION_BYTES = 2**20
 # The keys of camera_calibration's files, by the CameraInfo field that each holds.
@@ -76,7 +78,7 @@ def is_rectified(image_topic: str) -> bool:
     return bool(_RECTIFIED.search(image_topic))
 
 
-def in_tf_frame(camera: Camera, frame: str, tf: TransformTree) -> Camera:
+def in_tf_frame(camera: Camera, frame: str, tf: "TransformTree") -> Camera:
     """The calibration of images whose header names this frame, with a baseline counted once.
 
     A stereo pair's second camera has the baseline in P, for images in the first one's frame. Many

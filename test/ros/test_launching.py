@@ -49,6 +49,14 @@ def test_a_namespace_that_the_parent_has_pushed_is_not_doubled():
     assert launching.own_namespace({"namespace": "r1", "ros_namespace": "/fleet"}) == "r1"
 
 
+def test_a_localiser_never_falls_back_on_the_demo_and_serves_a_map_if_given():
+    assert launching.ros_arguments({"localize": "true"}) == ["-p", "localize:=true"]
+    assert not launching.map_nodes({"map": ""})
+    server, manager = launching.map_nodes({"map": "site.yaml", "use_sim_time": "True"})
+    assert server["parameters"][0]["yaml_filename"] == "site.yaml"
+    assert manager["parameters"][0]["node_names"] == [server["name"]]
+
+
 def test_the_replay_gets_the_switches_that_are_on():
     given = {"rate": "2", "image_topic": "", "loop": "True", "every_frame": "false"}
     assert launching.replay_options(given) == ["--rate", "2", "--loop"]

@@ -15,6 +15,7 @@ from statistics import median
 from typing import IO
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from nav_msgs.msg import Odometry
 from rclpy.action import ActionClient
 from rclpy.duration import Duration
 from sensor_msgs.msg import CameraInfo, Image
@@ -22,6 +23,7 @@ from std_msgs.msg import Header
 
 from buildrec_ros.action import Relocalize
 from buildrec_ros.errors import BuildrecError
+from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.msg import RecognizedBuilding
 from buildrec_ros.outputs.drive_writer import CAMERA_FRAME, image_fields, info_fields
 from buildrec_ros.ros.clients.client import Client, connected
@@ -147,3 +149,12 @@ class Robot:
             self._log.seek(0)
             last_words = self._log.read().strip().rpartition("\n")[2]
             raise BuildrecError(f"the node did not {what}; it last said: {last_words or 'nothing'}")
+
+
+def odometry_message(odom_from_base: Transform, time_ns: int) -> Odometry:
+    header = Header(stamp=to_stamp(time_ns), frame_id="odom")
+    message = Odometry(header=header, child_frame_id="base_footprint")
+    p, q = message.pose.pose.position, message.pose.pose.orientation
+    p.x, p.y, p.z = odom_from_base.translation.tolist()
+    q.x, q.y, q.z, q.w = odom_from_base.quaternion.tolist()
+    return message

@@ -17,7 +17,7 @@ from buildrec_ros.msg import RecognizedBuilding
 from buildrec_ros.ros.clients.client import POLL_S, Client, connected
 from buildrec_ros.sources.bag.fixes import find_gps_topic
 from buildrec_ros.sources.bag.reader import TF_MESSAGE, Bag, Record
-from buildrec_ros.sources.bag.rig import find_odometry_topic
+from buildrec_ros.sources.bag.rig import DEFAULT_MAP_FRAME, find_odometry_topic
 from buildrec_ros.sources.bag.topics import (
     COMPRESSED_IMAGE,
     find_camera,
@@ -26,6 +26,7 @@ from buildrec_ros.sources.bag.topics import (
     topics_of,
 )
 from buildrec_ros.sources.calibration import is_rectified
+from buildrec_ros.sources.tf import frame_name
 
 ANSWER_TIMEOUT_S = 10.0
 MAX_PAUSE_NS = 10 * 10**9
@@ -43,6 +44,7 @@ class Playback:
     namespace: str
     rate: float
     every_frame: bool
+    drop_map_tf: bool
     loop: bool
     wait_s: float
 
@@ -142,15 +144,23 @@ class _Player:
     def _publish(self, record: Record) -> bool:
         try:
             data = bytes(self._bag.cdr(record))
-        except InputError as error:
+            for publisher in self._publishers[record.topic]:
+                publisher.publish(self._as_needed(record, data, publisher))
+        except (InputError, RuntimeError) as error:  # a message that cannot be read
             log.warning("%s", error)
             return False
-        for publisher in self._publishers[record.topic]:
-            publisher.publish(self._as_needed(record, data, publisher))
         return True
 
     def _as_needed(self, record: Record, data: bytes, publisher: Publisher) -> bytes:
-        """Under the name `image`, only their CameraInfo can say that images are rectified."""
+        if record.type == TF_MESSAGE and self._playback.drop_map_tf:
+            tf = deserialize_message(data, publisher.msg_type)
+            tf.transforms = [
+                each
+                for each in tf.transforms
+                if frame_name(each.header.frame_id) != DEFAULT_MAP_FRAME
+            ]
+            return serialize_message(tf)
+        # Under the name `image`, only their CameraInfo can say that images are rectified.
         is_alias = publisher.topic_name == self._client.node.resolve_topic_name("camera_info")
         if record.topic == self._info and is_alias and is_rectified(self._image):
             info = deserialize_message(data, publisher.msg_type)

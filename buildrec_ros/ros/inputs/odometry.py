@@ -49,11 +49,14 @@ class Trail:
 
 
 class OdometryInput:
+    """`fault` says why the last call of `at` gave None."""
+
     def __init__(self, node: Node, tf: Transforms, parameters: Callable[[], Parameters]) -> None:
         self._tf, self._parameters = tf, parameters
         qos = QoSProfile(depth=500, reliability=ReliabilityPolicy.BEST_EFFORT)
         self._topic = deferred(node, Odometry, "odom", qos)
         self._tree, self._body = TransformTree(), ""
+        self.fault = ""
 
     def trail(self) -> Trail:
         """All that has come so far. Raises TransformError if that is nothing."""
@@ -72,18 +75,22 @@ class OdometryInput:
             offset = tf.lookup(self._body, base)
         return Trail(self._tree, *found, self._body, offset)
 
-    def at(self, time_ns: int, wait: bool) -> Transform:
-        """`odom_from_base`, or TransformError. With `wait`, late odometry gets time to catch up."""
-        trail, started = self.trail(), time.monotonic_ns()
-        lag_ns = time_ns - trail.newest_ns
-        while (
-            wait
-            and PROMPT_NS < time_ns - trail.newest_ns <= MAX_LAG_NS
-            and time.monotonic_ns() - started < lag_ns + PROMPT_NS
-        ):
-            time.sleep(POLL_S)
-            trail = self.trail()
-        return trail.at(time_ns)
+    def at(self, time_ns: int, wait: bool = False) -> Transform | None:
+        """`odom_from_base`. With `wait`, odometry that runs late gets time to catch up."""
+        try:
+            trail, started = self.trail(), time.monotonic_ns()
+            lag_ns = time_ns - trail.newest_ns
+            while (
+                wait
+                and PROMPT_NS < time_ns - trail.newest_ns <= MAX_LAG_NS
+                and time.monotonic_ns() - started < lag_ns + PROMPT_NS
+            ):
+                time.sleep(POLL_S)
+                trail = self.trail()
+            pose, self.fault = trail.at(time_ns), ""
+        except TransformError as error:
+            pose, self.fault = None, str(error)
+        return pose
 
     def forget(self) -> None:
         self._tf.forget_motion()

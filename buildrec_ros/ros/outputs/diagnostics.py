@@ -9,9 +9,11 @@ from rclpy.node import Node
 
 from buildrec_ros.localization.result import Status
 from buildrec_ros.ros.inputs.camera import CameraInput
+from buildrec_ros.ros.outputs.localization import Localization
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.tracking.frame import Step
 from buildrec_ros.tracking.freeze import FROZEN
+from buildrec_ros.tracking.track import State
 
 WINDOW_S = 5.0
 FROZEN_FRAMES = 3  # a driver that pads its frame rate repeats one or two
@@ -24,7 +26,7 @@ class Diagnostics:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._levels: dict[str, bytes] = {}
+        self._levels: dict[str, tuple[bytes, str]] = {}
         self.restart()
 
     def restart(self) -> None:
@@ -48,7 +50,9 @@ class Diagnostics:
         elif status is Status.RECOGNIZED:
             self._pose = WARN, step.base_reason
 
-    def publish(self, parameters: Parameters, camera: CameraInput | None) -> None:
+    def publish(
+        self, parameters: Parameters, camera: CameraInput | None, localization: Localization
+    ) -> None:
         """`camera` is None while the node is not active."""
         if camera is None:
             parts = [self._status("recognition", WARN, "not active")]
@@ -59,6 +63,8 @@ class Diagnostics:
                 self._recognition(parameters.database),
                 self._status("pose", *pose),
             ]
+            if parameters.localize:
+                parts.append(self._localization(localization))
         message = DiagnosticArray(status=parts)
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
@@ -101,10 +107,32 @@ class Diagnostics:
             **{status.value: self._statuses[status] for status in Status},
         )
 
+    def _localization(self, localization: Localization) -> DiagnosticStatus:
+        track = localization.track
+        reasons = ": ".join(
+            filter(None, (track.state.value, track.reason or track.odometry_reason))
+        )
+        level = {State.TRACKING: OK, State.COASTING: WARN, State.LOST: ERROR}[track.state]
+        if localization.problem:
+            level, reasons = ERROR, f"no transform is broadcast: {localization.problem}"
+        elif level == OK and track.odometry_reason:
+            level = WARN
+        return self._status(
+            "localization",
+            level,
+            reasons,
+            state=track.state.value,
+            probability=f"{track.probability:.4f}",
+            error_m=f"{track.pose.covariance.diagonal()[:2].max() ** 0.5:.2f}"
+            if track.pose
+            else "",
+        )
+
     def _status(self, part: str, level: bytes, text: str, **values: object) -> DiagnosticStatus:
-        if level != OK and self._levels.get(part) != level:
+        kind = level, text.partition(":")[0] if level == ERROR else ""
+        if level != OK and self._levels.get(part) != kind:
             self._node.get_logger().warning(f"{part}: {text}")
-        self._levels[part] = level
+        self._levels[part] = kind
         return DiagnosticStatus(
             level=level,
             name=f"{self._node.get_fully_qualified_name()[1:]}: {part}",

@@ -81,6 +81,8 @@ class Seeder:
 
     def follow(self) -> None:
         self._amcl_topic.follow()
+        if not self._amcl_topic.publishers:  # an AMCL that starts again has no pose
+            self.amcl = None
 
     def too_old(self, pose: BasePose) -> str:
         """Why the pose's stamp rules out a seed, or "" if it does not."""
@@ -104,11 +106,11 @@ class Seeder:
         self._sent_s = time.monotonic()
         return seed
 
-    def amcl_has(self, pose: BasePose, within_m: float = SAME_M) -> bool:
+    def amcl_has(self, pose: BasePose, within_m: float = SAME_M, more_deg: float = 0) -> bool:
         """Whether AMCL's last pose is this one in the plane, allowing for the motion between."""
         if self.amcl is None:
             return False
-        theirs, within_deg = self.amcl.map_from_base, SAME_DEG
+        theirs, within_deg = self.amcl.map_from_base, SAME_DEG + more_deg
         try:
             trail = self._odometry.trail()
             theirs = theirs @ trail.at(self.amcl.stamp_ns).inverse() @ trail.at(pose.stamp_ns)
