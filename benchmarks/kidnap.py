@@ -5,20 +5,60 @@ light, and calls ~/relocalize. Then the same among buildings that the database d
 """
 
 import argparse
+import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from geometry_msgs.msg import PoseWithCovarianceStamped
 
 from benchmarks.datasets import print_table
-from buildrec_ros.ros.clients.demo_robot import robot_with_node
+from benchmarks.live_node import camera_info, image_message, running_node
+from buildrec_ros.ros.clients.demo_robot import MOUNTING
+from buildrec_ros.ros.loopback import loopback_environment
+from buildrec_ros.ros.messages import to_transform
 from buildrec_ros.simulation import Street, demo_database, kidnap
 from buildrec_ros.simulation.drive import START_NS
-from buildrec_ros.simulation.story import Recovery
+from buildrec_ros.sources.frames import stamp_ns
 
 FRAMES = 4
 INTERVAL_NS = 10**9
 WRONG_M, WRONG_DEG = 0.5, 5.0
+
+
+class Seed(NamedTuple):
+    """`frame` counts the goal's frames up to the seed's own, from 1."""
+
+    frame: int
+    error_m: float
+    error_deg: float
+
+
+class Recovery(NamedTuple):
+    seeds: list[Seed]
+    message: str
+
+
+def recover(robot, shots):
+    """Call the action, show the frames, and gather what comes on `initialpose`."""
+    stamps, heard = [shot.photo.stamp_ns for shot in shots], robot.heard["initialpose"]
+    heard.clear()
+    robot.set_time(stamps[0])
+    robot.spin(0.05)
+    goal, outcome, feedback = robot.relocalize(timeout_s=600.0)
+    for shot, time_ns in zip(shots, stamps, strict=True):
+        robot.set_time(time_ns)
+        robot.show(image_message(shot.photo.load(), time_ns))
+    robot.wait(lambda: outcome.done() or feedback[-1].frames == len(shots))
+    goal.cancel_goal_async()
+    robot.wait(outcome.done)
+    result, seeds = outcome.result().result, []
+    for seed in robot.wait(lambda: heard) if result.success else heard:
+        index = stamps.index(stamp_ns(seed.header.stamp))
+        error = to_transform(seed.pose.pose).distance_to(shots[index].map_from_base)
+        seeds.append(Seed(index + 1, *error))
+    return Recovery(seeds, result.message if result.success else feedback[-1].message)
 
 
 def kidnappings(
@@ -28,10 +68,12 @@ def kidnappings(
     rng, recoveries = np.random.default_rng(seed), []
     targets = [street.known[i % len(street.known)] for i in rng.permutation(known)]
     targets += [street.unknown[-1 - i % len(street.unknown)] for i in range(unknown)]
-    with robot_with_node(database) as robot:
+    with running_node(database, camera_mounting=MOUNTING, use_sim_time=True) as robot:
+        robot.deliver("camera_info", camera_info(street.camera))
+        robot.listen(PoseWithCovarianceStamped, "initialpose")
         for number, building in enumerate(targets):
             shots = kidnap(street, building, rng, FRAMES, START_NS + number * INTERVAL_NS)
-            recoveries.append(robot.relocalize(list(shots)))
+            recoveries.append(recover(robot, list(shots)))
     return recoveries[:known], recoveries[known:]
 
 
@@ -54,7 +96,6 @@ def report(known: Sequence[Recovery], unknown: Sequence[Recovery]) -> None:
         ]
     rows += [
         ("Kidnappings among unknown buildings", len(unknown)),
-        ("Timed out", sum(r.message.startswith("timed out") for r in unknown)),
         ("Seeded", sum(bool(r.seeds) for r in unknown)),
     ]
     print_table(["Measure", "Result"], rows, "Kidnappings on the rendered street")
@@ -63,4 +104,5 @@ def report(known: Sequence[Recovery], unknown: Sequence[Recovery]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="of the spots and the light")
+    os.environ.update(loopback_environment())
     report(*kidnappings(Street(), demo_database(), 50, 12, parser.parse_args().seed))

@@ -10,7 +10,7 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.outputs.drive_writer import write_drive
 from buildrec_ros.ros.installation import require_ros
 from buildrec_ros.simulation import BASE_FROM_CAMERA, Street, demo_database
-from buildrec_ros.simulation.story import Answer, route
+from buildrec_ros.simulation.story import Moment, route
 from buildrec_ros.wording import counted
 
 PICTURE_TYPES = (".jpg", ".jpeg", ".png", ".svg", ".pdf")
@@ -36,25 +36,22 @@ def run(args: argparse.Namespace) -> int:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the node is stopped too
     street = Street()
-    shots, kidnappings = route(street)
+    legs = route(street)
     if args.bag:
-        photos = (shot.photo for leg in (shots, *kidnappings.values()) for shot in leg)
+        photos = (shot.photo for leg in legs for shot in leg.shots)
         write_drive(args.bag, photos, BASE_FROM_CAMERA, codec="png")
         _say(f"Saved the drive as {args.bag}")
     _say(f"A rendered street: {len(street.known)} landmarks, {len(street.unknown)} other buildings")
     database = demo_database()
     _say(f"Starting the node on {database}")
     with robot_with_node(database) as robot:
-        _say("\nDriving from noon to dusk. A line is printed whenever the answer changes.")
-        answers = _narrated(map(robot.show, shots))
-        _say(_summary(answers))
-        recoveries = []
-        for destination, leg in kidnappings.items():
-            _say(f"\nKidnapped to {destination}. Calling ~/relocalize.")
-            recoveries.append(robot.relocalize(leg))
-            _narrated(recoveries[-1].answers[:1])
-            _say(f"  {recoveries[-1].outcome} (the node: {recoveries[-1].message})")
-    save_picture(args.output, street, answers, recoveries)
+        _say("Nobody tells it anything. A line is printed whenever its answer changes.")
+        told = []
+        for leg in legs:
+            _say(f"\n{leg.title}.")
+            told.append(_narrated(robot.drive(leg.shots)))
+    _say(_summary([moment for leg in told for moment in leg]))
+    save_picture(args.output, street, told)
     _say(f"\nSaved {args.output}")
     return 0
 
@@ -66,24 +63,22 @@ def _check_picture_path(path: Path) -> None:
         raise InputError(f"cannot save {path}: there is no folder {path.parent}")
 
 
-def _narrated(answers: Iterable[Answer]) -> list[Answer]:
-    told: list[Answer] = []
-    for answer in answers:
-        if not told or (answer.status, answer.landmark) != (told[-1].status, told[-1].landmark):
-            in_view = ", ".join(answer.shot.visible) or "no landmark"
-            x = answer.shot.map_from_base.translation[0]
-            _say(
-                f"  {x:3.0f} m  in view: {in_view:<23} node: {answer.verdict:<32} {answer.accuracy}"
-            )
-        told.append(answer)
+def _narrated(moments: Iterable[Moment]) -> list[Moment]:
+    told: list[Moment] = []
+    for each in moments:
+        if not told or (each.state, each.landmark) != (told[-1].state, told[-1].landmark):
+            in_view = ", ".join(each.shot.visible) or "no landmark"
+            x, answer = each.shot.map_from_base.translation[0], f"{each.state} {each.landmark}"
+            _say(f"  {x:3.0f} m  in view: {in_view:<23} node: {answer:<20} {each.accuracy}")
+        told.append(each)
     return told
 
 
-def _summary(answers: Sequence[Answer]) -> str:
-    wrong = counted(sum(answer.is_wrong for answer in answers), "wrong name")
-    errors = [100 * answer.error[0] for answer in answers if answer.error]
+def _summary(moments: Sequence[Moment]) -> str:
+    wrong = counted(sum(each.is_wrong for each in moments), "wrong name")
+    errors = [100 * (each.error_m or 0) for each in moments if each.state == "tracking"]
     spread = f", median error {median(errors):.1f} cm, worst {max(errors):.1f} cm" if errors else ""
-    return f"  {len(answers)} frames, {wrong}; {len(errors)} poses{spread}"
+    return f"\n{len(moments)} frames, {wrong}; {len(errors)} tracking{spread}"
 
 
 def _say(line: str) -> None:

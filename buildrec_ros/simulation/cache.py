@@ -1,10 +1,10 @@
 """The demo's database, built once."""
 
 import hashlib
-import os
 from pathlib import Path
 
 from buildrec_ros.mapping.editing import build_database
+from buildrec_ros.mapping.releases import cache_folder
 from buildrec_ros.mapping.writer import DatabaseWriter
 from buildrec_ros.recognition.methods import DEFAULT_METHOD
 from buildrec_ros.simulation.scene import Street
@@ -18,7 +18,7 @@ def demo_database() -> Path:
     edition = hashlib.sha256(repr(DatabaseWriter.versions(DEFAULT_METHOD)).encode())
     for module in sorted(Path(__file__).parent.glob("*.py")):
         edition.update(module.read_bytes())
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "buildrec_ros")
+    folder = cache_folder()
     path = folder / f"demo-{edition.hexdigest()[:8]}.db"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)

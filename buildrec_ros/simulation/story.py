@@ -1,33 +1,41 @@
 """The demo's route, and the record of what the node said along it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.simulation.drive import START_NS, Shot, drive
 from buildrec_ros.simulation.light import DUSK, NOON, OVERCAST
 from buildrec_ros.simulation.scene import Street
 
-SECOND_NS = 10**9
-KIDNAP_FRAMES = 5
+PERIOD_NS = 750_000_000
+STEP_M = 1.5
+WHEEL_SCALE, WHEEL_DRIFT_RAD_PER_M = 1.01, np.radians(0.02)
 
 
 @dataclass(frozen=True)
-class Answer:
-    """The node's message for a shot. `verified` has the landmarks whose geometry matched."""
+class Leg:
+    """Each but the first starts with a kidnapping."""
+
+    title: str
+    shots: Sequence[Shot]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """The node's track at a shot, and the landmark that it named."""
 
     shot: Shot
-    status: str
+    state: str
     landmark: str
-    posterior: float
-    verified: tuple[str, ...]
     map_from_base: Transform | None
 
     @property
-    def error(self) -> tuple[float, float] | None:
-        """Of the base's pose, in metres and degrees."""
+    def error_m(self) -> float | None:
         found = self.map_from_base
-        return found.distance_to(self.shot.map_from_base) if found else None
+        return found.distance_to(self.shot.map_from_base)[0] if found else None
 
     @property
     def is_wrong(self) -> bool:
@@ -35,58 +43,47 @@ class Answer:
 
     @property
     def accuracy(self) -> str:
-        return f"pose {100 * self.error[0]:.1f} cm off" if self.error else "no pose"
-
-    @property
-    def verdict(self) -> str:
-        if self.status == "ambiguous":
-            return "ambiguous: " + ", ".join(self.verified[:2]) + ", ..." * (len(self.verified) > 2)
-        if not self.landmark:
-            return self.status
-        return f"{self.landmark}, posterior {self.posterior:.3f}" + " (wrong)" * self.is_wrong
+        if self.error_m is None:
+            return "no pose"
+        return (
+            f"{100 * self.error_m:.1f} cm off" if self.error_m < 1 else f"{self.error_m:.0f} m off"
+        )
 
 
-@dataclass(frozen=True)
-class Seed:
-    """A message on `initialpose`. `frame` counts the request's frames up to its own, from 1."""
-
-    frame: int
-    map_from_base: Transform
-    error_m: float
-    error_deg: float
-
-
-@dataclass(frozen=True)
-class Recovery:
-    """One call of the relocalize action. `message` is its result's."""
-
-    answers: Sequence[Answer]
-    seeds: Sequence[Seed]
-    message: str
-
-    @property
-    def outcome(self) -> str:
-        if not self.seeds:
-            return "nothing seeded"
-        seed = self.seeds[0]
-        return f"seeded at frame {seed.frame}, {100 * seed.error_m:.1f} cm off"
-
-
-def route(street: Street) -> tuple[list[Shot], dict[str, list[Shot]]]:
-    """A drive down the street from noon to dusk, and then each kidnapping by its destination."""
-    shots: list[Shot] = []
-    for light, end_m in ((NOON, 40), (OVERCAST, 80), (DUSK, street.length_m - 8)):
-        start_m, start_ns = 2 + 2 * len(shots), START_NS + len(shots) * SECOND_NS
-        frames = int(end_m - start_m) // 2
-        shots += drive(street, start_m, frames, 2, light, 0, start_ns, SECOND_NS)
-    (twin, other_twin), kidnappings = street.twins, {}
-    destinations = (
-        (f"the {twin.id}, whose twin is the {other_twin.id}", twin, DUSK),
-        (f"the {street.known[4].id}", street.known[4], OVERCAST),
-        ("buildings that are not in the database", street.unknown[1], NOON),
+def route(street: Street) -> list[Leg]:
+    """A drive, a kidnapping to where the map ends and the way back, and one to a twin."""
+    (twin, other_twin), end_m = street.twins, street.unknown[0].x
+    plans = (
+        ("Driving down the street", 2.0, 0.6 * end_m, NOON),
+        (
+            "Kidnapped to buildings that are not mapped, and backing up",
+            end_m + 28,
+            end_m - 20,
+            OVERCAST,
+        ),
+        (
+            f"Kidnapped to the {twin.id}, whose twin is the {other_twin.id}",
+            twin.x,
+            twin.x + 14,
+            DUSK,
+        ),
     )
-    for number, (name, building, light) in enumerate(destinations, 1):
-        start_ns = START_NS + (len(shots) + 2 * number) * SECOND_NS
-        x = building.centre[0] - 4
-        kidnappings[name] = [*drive(street, x, KIDNAP_FRAMES, 0.3, light, number, start_ns)]
-    return shots, kidnappings
+    legs, start_ns = [], START_NS
+    for number, (title, from_m, to_m, light) in enumerate(plans):
+        frames, step_m = int(abs(to_m - from_m) / STEP_M), np.copysign(STEP_M, to_m - from_m)
+        shots = drive(street, from_m, frames, step_m, light, number, start_ns, PERIOD_NS)
+        legs.append(Leg(title, list(shots)))
+        start_ns += frames * PERIOD_NS
+    return legs
+
+
+def wheel_odometry(shots: Sequence[Shot], start: Transform) -> Iterator[Transform]:
+    """`odom_from_base` at each shot, by wheels that are a little large and pull to the left."""
+    pose = start
+    for before, shot in zip([shots[0], *shots], shots, strict=False):
+        step = before.map_from_base.inverse() @ shot.map_from_base
+        drift = Transform.from_rotation_vector(
+            (0, 0, WHEEL_DRIFT_RAD_PER_M * np.linalg.norm(step.translation))
+        )
+        pose = pose @ Transform(step.rotation, WHEEL_SCALE * step.translation) @ drift
+        yield pose

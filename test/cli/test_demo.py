@@ -37,19 +37,20 @@ def node_of(demo):
     return node
 
 
-def test_the_demo_recognizes_recovers_and_saves_its_picture_and_bag(start_demo, tmp_path):
+def test_the_demo_drives_is_lost_finds_itself_and_saves_its_picture_and_bag(start_demo, tmp_path):
     with start_demo("-o", tmp_path / "demo.jpg", "--bag", tmp_path / "drive") as demo:
         output, errors = demo.communicate()
     assert (demo.returncode, errors) == (0, "")
     frames, poses = map(
-        int, re.search(r"(\d+) frames, 0 wrong names; (\d+) poses", output).groups()
+        int, re.search(r"(\d+) frames, 0 wrong names; (\d+) tracking", output).groups()
     )
     assert poses > frames / 2
-    assert len(re.findall(r"seeded at frame [23], \d\.\d cm off", output)) == 2
-    assert "nothing seeded (the node: timed out" in output
+    _, away, twin = (re.findall(r"node: (\w+)", leg) for leg in output.split("Kidnapped"))
+    assert "lost" in away and away[-1] == twin[-1] == "tracking"
+    assert float(re.search(r"worst ([\d.]+) cm", output)[1]) < 50
     assert cv2.imread(str(tmp_path / "demo.jpg")).shape == (900, 1600, 3)
     with Bag(tmp_path / "drive") as bag:
-        assert bag.topics["/camera/image_raw/compressed"].count > frames
+        assert bag.topics["/camera/image_raw/compressed"].count == frames
 
 
 @pytest.mark.parametrize(

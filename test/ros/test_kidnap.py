@@ -18,8 +18,7 @@ def test_each_kidnapping_ends_in_one_right_seed_within_three_frames(recoveries):
         assert seed.error_deg < WRONG_DEG
 
 
-def test_among_unknown_buildings_the_action_times_out_and_seeds_nothing(recoveries):
+def test_among_unknown_buildings_the_action_seeds_nothing(recoveries):
     (recovery,) = recoveries[1]
-    assert recovery.message.startswith("timed out")
     assert "no frame has come" not in recovery.message
     assert not recovery.seeds
