@@ -12,14 +12,13 @@ import numpy as np
 from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.depth import smooth_part
 from buildrec_ros.geometry.patches import determinants, median
-from buildrec_ros.geometry.solution import Solution
+from buildrec_ros.geometry.solution import MEDIAN_CHI2, Solution
 from buildrec_ros.geometry.transform import Transform
 
 LINEARISATIONS = 4
 LINEAR_RAD = 0.004  # a smaller step leaves an error of a hundredth of a pixel
 REWEIGHTINGS = 4
 OUTLIER_SIGMAS = 4.0
-MEDIAN_CHI2 = 1.386  # of two degrees of freedom
 SMALL_TARGET_RAD = 0.05
 FLIP_COST_RATIO = 2.0
 NOMINAL_FOCAL_PX = 500.0  # OpenCV's estimators expect pixels

@@ -8,9 +8,11 @@ import numpy as np
 from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.transform import Transform
 
+MEDIAN_CHI2 = 1.386  # of two degrees of freedom
 TRACKER_BIAS_PX = 0.025  # the drift that is measured where poses and calibration are exact
 LENS_DRIFT_PX = 0.12
 MAX_EXCUSE_PX = 0.5
+OF_POSITION = 0.25  # the share of the drift's variance that is put down to the views' positions
 REPEATED_NOISE = 1.05  # patches overlap and err together, the more so the more they are zoomed
 DRIFT_SAMPLES = 1.5  # an error that is smooth over the image counts as this many measurements
 
@@ -50,10 +52,9 @@ class Solution:
         bias, lens = TRACKER_BIAS_PX / focal_px, LENS_DRIFT_PX / focal_px
         drift = math.sqrt(max(map_drift_rad**2 - bias**2, 0))
         bend = min(2 * drift, lens) ** 2 + 4 * max(self.drift_rad**2 - drift**2 - 4 * bias**2, 0)
-        inherited = np.diag([self.range**2] * 3 + [1] * 3) * drift**2 * (1 + reach**2)
-        return (
-            self._inflation(math.sqrt(bend)) * np.linalg.inv(self.information[:6, :6]) + inherited
-        )
+        inherited = [self.range**2 * (OF_POSITION + reach**2)] * 3 + [1 + reach**2] * 3
+        measured = self._inflation(math.sqrt(bend)) * np.linalg.inv(self.information[:6, :6])
+        return measured + np.diag(inherited) * drift**2
 
     def lens_sigmas(self, change: Array, bend_rad: float) -> float:
         """How clearly the scene tells such a change of the lens from a smooth error of the map."""
@@ -66,6 +67,6 @@ class Solution:
         return -np.linalg.solve(self.information[:6, :6], self.information[:6, 6:8].sum(1))
 
     def _inflation(self, bend_rad: float) -> float:
-        scatter = self.noise_rad**2 * self.cost / 1.386
+        scatter = self.noise_rad**2 * self.cost / MEDIAN_CHI2
         smooth = bend_rad**2 * int(self.inliers.sum()) / (DRIFT_SAMPLES * scatter)
         return REPEATED_NOISE * math.sqrt(self.zoom) + smooth

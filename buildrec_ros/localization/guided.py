@@ -27,7 +27,6 @@ MAX_SHIFT_RAD = 0.12  # a prior whose position moves the points further may hold
 MIN_CONTRAST = 3.0  # in grey levels
 PLAIN_SIGHT = 0.25  # of a view's range: this near to it, a frame should show what it shows
 SURE_SHARE = 0.7  # a bay off, at most 0.66 of the patches of real facades were found
-MAX_BASELINES, MAX_FAR_ERROR_M = 4.0, 0.2
 NOTHING_MAPPED = "nothing mapped is in view"
 
 
@@ -51,7 +50,7 @@ class GuidedSearch:
             return None
         pose = robust_step(rays, points, self._prior)
         fit = fit_patches(self._frame, [view], pose, QUICK_PATCHES, strides=(1,))
-        if not (fit and fit.is_ample and _is_this_bay(fit)) or fit.reach > MAX_BASELINES:
+        if not (fit and fit.is_ample and _is_this_bay(fit)) or fit.is_far:
             return None
         try:
             return check_lens(self._frame, [view], fit)
@@ -88,8 +87,6 @@ class GuidedSearch:
         pose = p3p_ransac(np.vstack(rays), np.vstack(points), tolerance, MIN_PROBES)
         if not (fit := pose and fit_patches(frame, views, pose)):
             raise failure("the frame does not show the map's points where the prior puts them")
-        if fit.reach > MAX_BASELINES and fit.error > MAX_FAR_ERROR_M:
-            raise NoPoseError("the frame is too far from the map's views")
         if _is_this_bay(fit):
             return check_lens(frame, views, fit)
         try:

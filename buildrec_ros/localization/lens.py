@@ -17,7 +17,6 @@ from buildrec_ros.geometry.errors import CalibrationError, NoPoseError
 from buildrec_ros.geometry.solution import LENS_DRIFT_PX, MAX_EXCUSE_PX
 from buildrec_ros.localization.mapped_view import MappedView
 from buildrec_ros.localization.patch_fit import (
-    AMPLE_SHARE,
     MIN_TRACKS,
     ROUGH_FIT,
     PatchFit,
@@ -29,6 +28,7 @@ MAX_CHANGE = 0.03  # of the image's scale, like the next three
 LINEAR_CHANGE = 0.008
 MIN_CHANGE = 0.004
 MAX_STEP = 0.15
+MAX_SHIFT = 0.03  # of the distance to the points
 ROUNDS = 5
 STEPS = 3
 NOISE_SIGMAS = 5.0
@@ -47,19 +47,24 @@ def check_lens(frame: Query, views: Sequence[MappedView], fit: PatchFit) -> Esti
     """Raises if the scene asks for quite another lens."""
     camera, solution = frame.camera, fit.solution
     shift, change = solution.lens_step[:6], solution.lens_step[6:]
-    stated = np.hypot(camera.focal_error, max(view.camera.focal_error for view in views))
+    of_map = max(view.camera.focal_error for view in views)
+    stated = np.hypot(camera.focal_error, of_map)
     if _extent(change, camera) > LINEAR_CHANGE or not fit.is_ample:
         free, change = _self_calibrate(frame, views, fit)
         solution, shift = free.solution, fit.pose.difference_to(free.pose)
         bend_px = np.clip(fit.map_drift_rad * fit.focal_px, LENS_DRIFT_PX, MAX_EXCUSE_PX)
         sigmas = solution.lens_sigmas(change, bend_px / fit.focal_px)
-        is_large = _extent(change, camera) > MAX_CHANGE + 3 * stated
-        if is_large and sigmas > CLEAR_SIGMAS and free.fits_to_noise:
-            if free.share > AMPLE_SHARE and free.tracks >= fit.tracks:
-                raise CalibrationError(_complaint(frame.given_camera, change))
-            raise NoPoseError(ROUGH_FIT)
+        is_better = sigmas > CLEAR_SIGMAS and free.is_ample and free.tracks >= fit.tracks
+        if sigmas > CLEAR_SIGMAS and _extent(change, camera) > MAX_CHANGE + 3 * stated:
+            complaint = CalibrationError(_complaint(frame.given_camera, change))
+            raise complaint if is_better else NoPoseError(ROUGH_FIT)
+        if is_better and camera.focal_error:  # the scene knows better than a guess
+            left = np.hypot(of_map, _extent(change, camera) / sigmas) * solution.by_focal
+            return Estimate(free, np.outer(left, left))
     shifts = [stated * fit.solution.by_focal] if stated else []
     if _extent(change, camera) > MIN_CHANGE and solution.lens_sigmas(change, 0) > NOISE_SIGMAS:
+        if not stated and np.linalg.norm(shift[:3]) > MAX_SHIFT * solution.range:
+            raise NoPoseError(ROUGH_FIT)
         shifts.append(shift)
     return Estimate(fit, sum((np.outer(each, each) for each in shifts), np.zeros((6, 6))))
 

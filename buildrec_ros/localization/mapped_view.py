@@ -40,6 +40,7 @@ class MappedView:
         self.camera, self.map_from_view = view.camera, pose
         self.partners, self.xy = row["partners"].tolist(), row["xy"].astype(float)
         self.drift_rad, self._baseline = float(row["drift_rad"][0]), float(row["baseline"][0])
+        self.position_error = float(row["position_error"][0])
         self._rays, inverse_depth = self.camera.rays(self.xy), row["inverse_depth"].astype(float)
         rays = self._rays[: len(inverse_depth)]
         self._planes = through(row["slopes"] * inverse_depth[:, None], rays, inverse_depth)

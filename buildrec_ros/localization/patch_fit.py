@@ -1,5 +1,6 @@
 """Verifying and refining a rough pose by the map's patches."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,7 @@ MIN_PATCHES = 90  # of each
 MIN_TRACKS = 25
 MIN_TRACKED_SHARE = 0.2
 AMPLE_SHARE = 0.45
+FAR_BASELINES = 3.0
 SETTLED_PX = 2.0
 SAME_PLACE = 0.02  # of the distance to the points
 ROUGH_FIT = (
@@ -41,6 +43,8 @@ class PatchFit:
     map_drift_rad: float
     reach: float
     """The distance from the nearest view, in its baselines, whose errors grow with it."""
+    position_error: float
+    """What errors of the views' positions along their baselines add."""
     focal_px: float
     tracks: int
     share: float
@@ -52,7 +56,8 @@ class PatchFit:
     @cached_property
     def covariance(self) -> Array:
         """That of the measurement alone."""
-        return self.solution.covariance(self.map_drift_rad, self.focal_px, self.reach)
+        own = self.solution.covariance(self.map_drift_rad, self.focal_px, self.reach)
+        return own + np.diag([self.position_error**2] * 3 + [0] * 3)
 
     @property
     def error(self) -> float:
@@ -66,6 +71,10 @@ class PatchFit:
         On real facades the misfit of true poses was below 1.5, and that of others above 3.5.
         """
         return self.solution.misfit(self.map_drift_rad, self.focal_px) < 1.5 + 3 * self.share
+
+    @property
+    def is_far(self) -> bool:
+        return self.reach > FAR_BASELINES
 
     @property
     def is_ample(self) -> bool:
@@ -101,6 +110,10 @@ def fit_patches(
     share = float(np.max(found / np.maximum(tried, MIN_TRACKS)))
     if found.sum() < MIN_TRACKS or share < MIN_TRACKED_SHARE:
         return None
-    drift = float(np.sqrt(found @ [view.drift_rad**2 for view in views] / found.sum()))
+    errors = np.square([(view.drift_rad, view.position_error) for view in views])
+    drift, error = np.sqrt(found @ errors / found.sum()).tolist()
     reach = min(view.reach(pose.translation) for view in views)
-    return PatchFit(solution, seen, drift, reach, frame.camera.focal_px, int(found.sum()), share)
+    error *= math.hypot(1, reach)
+    return PatchFit(
+        solution, seen, drift, reach, error, frame.camera.focal_px, int(found.sum()), share
+    )

@@ -25,6 +25,7 @@ FEW_VIEWS = 3
 MAX_VIEWS = 8
 CACHED_VIEWS = 12
 MAX_ERROR_M = 0.5
+MAX_FAR_ERROR_M = 0.2  # far from the views, the covariance is itself less sure
 MAX_TURN_DEG = 70.0
 METRES_PER_RAD = 8.0  # what a turn costs against a step, in choosing views
 
@@ -161,13 +162,16 @@ class PoseEstimator:
             relative = _relative(view.name, view.map_from_camera.inverse() @ pose, moved)
         if not map_frame.metric:
             return Location(None, relative, "the database's map has no scale")
-        if error > MAX_ERROR_M:
+        covariance, limit = fit.covariance + estimate.lens_covariance, MAX_ERROR_M
+        if fit.is_far:
+            error, limit = np.linalg.eigvalsh(covariance[:3, :3])[-1] ** 0.5, MAX_FAR_ERROR_M
+        if error > limit:
             return Location(None, relative, f"the position is uncertain by {error:.1f} m")
         alignment = map_frame.alignment_error_m, map_frame.alignment_error_rad
         shared = carry_covariance(
             np.diag(np.hypot(alignment, view.pose_error).repeat(3) ** 2), lever_arm
         )
-        covariance = fit.covariance + estimate.lens_covariance + shared
+        covariance += shared
         return Location(Pose(pose, (covariance + covariance.T) / 2, shared), relative)
 
     def _without_map(self, frame: Query, view: int, cause: NoPoseError) -> Location:

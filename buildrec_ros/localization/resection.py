@@ -48,10 +48,10 @@ class _Trial:
             return self.explained > 0.3
         return self.distinct >= 25 and self.explained > 0.6 and self.fit.share > 0.4
 
-    @property
-    def is_beyond_doubt(self) -> bool:
-        is_unique = self.distinct >= max(12, 2 * DISTINCT_PER_REPEATED * self.repeated)
-        return is_unique and self.explained > 0.5 and self.fit.share > AMPLE_SHARE
+    def is_beyond_doubt(self, has_rivals: bool) -> bool:
+        repeats = has_rivals or self.distinct < 2 * DISTINCT_PER_REPEATED * self.repeated
+        least_share = 0.85 if repeats else AMPLE_SHARE
+        return self.distinct >= 12 and self.explained > 0.5 and self.fit.share > least_share
 
 
 class Resection:
@@ -101,7 +101,7 @@ class Resection:
             rival.fit.tracks > RIVAL_TRACKS * best.fit.tracks for rival in rivals
         ):
             raise NoPoseError("the facade repeats, and the pose could be a bay off")
-        return estimate, best.is_beyond_doubt and not rivals
+        return estimate, best.is_beyond_doubt(bool(rivals))
 
     def _propose(self) -> list[tuple[Transform, int, int]]:
         """Sequential RANSAC: the pose that most matches agree on, then those of the rest."""

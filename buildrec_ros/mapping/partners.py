@@ -28,7 +28,9 @@ class Partners:
     def of(self, view: int) -> list[int]:
         """A few views, best first, on all sides and at growing baselines."""
         pose = self._poses[view]
-        distances, near = self._tree.query(pose.translation, min(NEIGHBOURS, len(self._views)))
+        distances, near = self._tree.query(
+            pose.translation, range(1, min(NEIGHBOURS, len(self._views)) + 1)
+        )
         cosines = self._axes[near] @ pose.rotation[:, 2]
         usable = (distances > MIN_BASELINE) & (cosines > np.cos(np.radians(MAX_TURN_DEG)))
         distances, near, cosines = distances[usable], near[usable], cosines[usable]

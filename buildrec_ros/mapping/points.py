@@ -1,6 +1,6 @@
 """What pose estimation derives from the views at build time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -13,7 +13,7 @@ from buildrec_ros.mapping.partners import NEIGHBOURS, Partners
 from buildrec_ros.mapping.stereo import DepthMap
 from buildrec_ros.threads import map_in_order
 
-MAPPING_VERSION = 5
+MAPPING_VERSION = 6
 MAX_PARTNERS = 4
 VITAL_PARTNERS = 2
 CACHED_VIEWS = 24
@@ -49,6 +49,18 @@ def views_near(positions: Array, places: Array) -> list[int]:
     return list(np.flatnonzero(known)[np.unique(nearest)].tolist())
 
 
+def image_cache(views: Column[View], images: Column[Image]) -> Callable[[int], CalibratedImage]:
+    """Gives a calibrated view's image, and keeps the last few with their features."""
+
+    @lru_cache(CACHED_VIEWS)
+    def image(index: int) -> CalibratedImage:
+        camera = views[index].camera
+        assert camera
+        return CalibratedImage(images[index], camera)
+
+    return image
+
+
 def triangulate(
     views: Column[View],
     labels: Array,
@@ -64,13 +76,7 @@ def triangulate(
     poses = {index: pose for index in among if (pose := views[index].map_from_lens)}
     if len(poses) < 2:
         return ({} for _ in wanted)
-    partners = Partners(poses, labels)
-
-    @lru_cache(CACHED_VIEWS)
-    def image(index: int) -> CalibratedImage:
-        camera = views[index].camera
-        assert camera
-        return CalibratedImage(images[index], camera)
+    partners, image = Partners(poses, labels), image_cache(views, images)
 
     def points(index: int) -> Arrays:
         candidates = partners.of(index) if index in poses else []

@@ -42,6 +42,7 @@ class DepthMap:
         self._variance = np.full(len(self._view.xy), np.inf)
         self._drifts: list[Array] = []
         self._baselines: list[float] = []
+        self._stretches: list[float] = []
 
     def add(
         self, partner: CalibratedImage, partner_from_view: Transform, persist: bool = False
@@ -79,10 +80,16 @@ class DepthMap:
         rays = view.rays[features]
         found = triangulate_rays(rays, seen, pose, covariance / focal**2)
         drift = smooth_part(rays, triangulate_rays(rays, seen, partner_from_view).epipolar_error)
+        baseline = float(np.linalg.norm(pose.translation))
         measured = through(planes[features], rays, found.inverse_depth)
+        ratios = (found.inverse_depth / self._inverse_depth()[features])[
+            self._is_mapped()[features]
+        ]
+        if len(ratios := ratios[np.isfinite(ratios)]) >= MIN_SEEDS:
+            self._stretches.append(abs(np.median(ratios) - 1) * min(*self._baselines, baseline))
         self._fuse(features, measured, found.variance)
         self._drifts.append(np.full(len(features), drift))
-        self._baselines.append(float(np.linalg.norm(pose.translation)))
+        self._baselines.append(baseline)
         return True
 
     def row(self) -> Arrays:
@@ -90,6 +97,7 @@ class DepthMap:
 
         `slopes` are those of their planes. They and `depth_error` are relative to `inverse_depth`.
         `drift_rad` is how far the given poses of the view and its partners miss their images.
+        An error along a `baseline` shows only as partners that disagree on depth: `position_error`.
         """
         is_mapped, xy = self._is_mapped(), self._view.xy
         mapped = np.flatnonzero(is_mapped)[: self._count]
@@ -109,6 +117,7 @@ class DepthMap:
             "depth_error": (np.sqrt(self._variance[mapped]) / inverse_depth).astype(np.float16),
             "drift_rad": np.quantile(np.concatenate(self._drifts), [0.75]),
             "baseline": np.mean(self._baselines, keepdims=True),
+            "position_error": np.array([max(self._stretches, default=0.0) / 2]),
         }
 
     def _limit_features(self, points: Array, partner_position: Array) -> None:

@@ -1,7 +1,7 @@
 """Streaming views into a database file, with all that is derived from them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,6 +15,7 @@ from buildrec_ros.database.facts import Landmark, MapFrame, Photo, View
 from buildrec_ros.database.positions import Positions
 from buildrec_ros.errors import InputError
 from buildrec_ros.features.image import check_image, shrink, size_of
+from buildrec_ros.mapping.checks.poses import PoseCheck, is_doubtful
 from buildrec_ros.mapping.georeference import on_earth
 from buildrec_ros.mapping.points import MAPPING_VERSION, EarlierPoints, triangulate, views_near
 from buildrec_ros.mapping.roster import Roster, name_hash
@@ -59,7 +60,7 @@ class DatabaseWriter:
         self._container = ContainerWriter(file, base.container if base else None)
         self._method_name, self._method = method, create_method(method, options)
         self._base, self._kept = base, np.zeros(0, int)
-        self._calibrated_count = 0
+        self._calibrated_count = self._copied_count = 0
         self.surveys: list[Mapping[str, Any]] = []
         self._earlier: EarlierPoints | None = None
         self.roster = Roster(lambda i: (self.views[i], self._container.column("image", bytes)[i]))
@@ -108,7 +109,7 @@ class DatabaseWriter:
     def copy(self, database: Database, views: Iterable[int]) -> None:
         """Start with these views of a database, in order. Only outdated features are derived."""
         views, current = list(views), is_current(database)
-        self.surveys = list(database.surveys)
+        self.surveys, self._copied_count = list(database.surveys), len(views)
         if current:
             self._earlier = EarlierPoints(database.derived("points"), views)
         if database is self._base:
@@ -138,7 +139,7 @@ class DatabaseWriter:
         if not roster.labels:
             raise InputError("there are no photographs to build a database from")
         roster.warn_of_respellings()
-        labels, positions = np.array(roster.labels, np.int32), self.positions()
+        labels = np.array(roster.labels, np.int32)
         serials = np.arange(len(labels), dtype=np.int32)
         features = container.column("features", codec.decode_arrays)
         if base:
@@ -148,7 +149,8 @@ class DatabaseWriter:
         else:
             for name, array in self._method.index(features, labels).items():
                 container.add_array(f"index/{name}", array)
-        self._triangulate(labels, positions.poses[:, :3], serials)
+        self._triangulate(labels, serials, map_frame.metric)
+        positions = self.positions()
         table = {"labels": labels, "serials": serials, "names": np.array(roster.names, np.uint32)}
         for name, array in (table | vars(positions)).items():
             container.add_array(name, array)
@@ -199,18 +201,35 @@ class DatabaseWriter:
         self.roster.enter(view.landmark, name_hash(view))
         self._calibrated_count += view.camera is not None
 
-    def _triangulate(self, labels: Array, xyz: Array, serials: Array) -> None:
+    def _triangulate(self, labels: Array, serials: Array, metric: bool) -> None:
         """In place, only the new views and those near a change are looked at."""
+        xyz, new = self.positions().poses[:, :3], range(self._copied_count, len(labels))
         wanted = among = list(range(len(self._kept), len(labels)))
         if self._base:
             removed = np.delete(self._base.positions.poses[:, :3], self._kept, axis=0)
             wanted = sorted({*wanted, *views_near(xyz, np.vstack([xyz[wanted], removed]))})
             among = views_near(xyz, xyz[wanted])
+        check = PoseCheck(self.views, labels, self.images, new, among, metric)
+        check.refuse_shared_faults()
+        misplaced = check.misplaced(self._write_points(labels, serials, wanted, among))
+        for view in misplaced:
+            unposed = replace(self.views[view], map_from_camera=None)
+            self._container.set_row("view", view, codec.encode_view(unposed))
+        affected = {*misplaced, *views_near(xyz, xyz[misplaced])}.intersection(wanted)
+        self._write_points(labels, serials, sorted(affected), among if affected else [])
+
+    def _write_points(
+        self, labels: Array, serials: Array, wanted: list[int], among: list[int]
+    ) -> list[int]:
+        """Returns the views whose poses are in doubt."""
+        doubtful = []
         rows = triangulate(self.views, labels, self.images, wanted, among, self._earlier)
         for view, row in zip(wanted, rows, strict=True):
+            doubtful += [view] * is_doubtful(row)
             if "partners" in row:
                 row["partners"] = serials[row["partners"]]
             self._container.set_row("points", view, codec.encode_arrays(row))
+        return doubtful
 
     def _entry(self, view: View, jpeg: bytes, image: Image, guessed_from: str = "") -> Entry:
         features = codec.encode_arrays(self._method.describe(image))

@@ -16,13 +16,14 @@ from buildrec_ros.geometry.geodesy import Origin, east_north_up
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.sources.colmap_model import read_model
 from buildrec_ros.sources.exif import Header
-from buildrec_ros.sources.folders import clean_name
+from buildrec_ros.sources.folders import clean_name, find_photos
 from buildrec_ros.sources.manifests import image_name, note_landmark, read_position
 from buildrec_ros.sources.photos import open_photo, read_header
 from buildrec_ros.sources.tables import Row, Table
 
 SURVEY_ERROR_M = 0.01
 GPS_ERROR_M = 3.0
+MIN_REGISTERED = 0.8  # of the photographs in the folder
 STORED_FROM_TURNED = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])  # a clockwise quarter turn
 
 
@@ -62,6 +63,7 @@ def read_colmap(
     folder = images or _find_images(model)
     rows = _rows_by_image(positions) if positions else {}
     shots = [_shot(folder, *image) for image in read_model(model)]
+    _warn_of_unregistered(folder, len(shots))
     if positions and not any(clean_name(shot.name) in rows for shot in shots):
         raise InputError(f"{positions} names none of the model's images, such as {shots[0].name}")
     surveyed = {name: xyz for name, row in rows.items() if (xyz := read_position(row, *"xyz"))}
@@ -95,6 +97,15 @@ def _find_images(model: Path) -> Path:
         if (folder / "images").is_dir():
             return folder / "images"
     raise InputError(f"there is no folder 'images' beside {model}: name it with --images")
+
+
+def _warn_of_unregistered(folder: Path, registered: int) -> None:
+    if folder.is_dir() and registered < MIN_REGISTERED * (count := len(find_photos(folder))):
+        logging.getLogger(__name__).warning(
+            "the model holds only %d of the %d photographs in %s, so the rest are left out: "
+            "`buildrec map` may place more of them",
+            *(registered, count, folder),
+        )
 
 
 def _rows_by_image(path: Path) -> dict[str, Row]:

@@ -62,7 +62,7 @@ def test_the_covariance_grows_with_range_and_with_the_maps_drift():
     near, far = (refine(observe(rng, facing(m)), facing(m)) for m in (5, 20))
     exact = np.diag(near.covariance(0, FOCAL_PX))
     assert (np.diag(far.covariance(0, FOCAL_PX)) > 4 * exact).all()
-    assert (np.diag(near.covariance(0.01, FOCAL_PX))[:3] > 0.04**2).all()
+    assert (np.diag(near.covariance(0.01, FOCAL_PX))[:3] > 0.02**2).all()
 
 
 @seeded

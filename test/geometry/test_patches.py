@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from buildrec_ros.geometry.correlation import search
 from buildrec_ros.geometry.patches import local_warps, pyramid, track
 
 
@@ -31,3 +32,15 @@ def test_patches_are_not_found_in_another_texture_a_blank_image_or_outside():
     assert len(track(source, pyramid(texture(rng)), xy, xy, warps).index) < 10
     assert not len(track(source, pyramid(np.zeros((300, 300), np.uint8)), xy, xy, warps).index)
     assert not len(track(source, source, xy, xy + 400, warps).tried)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_correlation_finds_patches_twenty_pixels_from_their_guess(seed):
+    rng = np.random.default_rng(seed)
+    image, xy = texture(rng), rng.uniform(70, 230, (50, 2))
+    guess, warps = xy + rng.uniform(-20, 20, (50, 2)), np.tile(np.eye(2), (50, 1, 1))
+    found, contrast = search(pyramid(image), pyramid(image // 2 + 9), xy, guess, warps, 4, 8)
+    assert np.mean(np.linalg.norm(found - xy, axis=1) < 1) > 0.9
+    assert contrast.min() > 10
+    found, contrast = search(pyramid(image), pyramid(0 * image + 9), xy, guess, warps, 4, 8)
+    assert np.isnan(found).all() and not contrast.any()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from buildrec_ros.geometry.errors import NoPoseError
-from buildrec_ros.geometry.relative import choose_motion
+from buildrec_ros.geometry.relative import choose_motion, refine_motion
 from buildrec_ros.geometry.transform import Transform
 
 PIXEL = 1 / 600
@@ -57,3 +57,14 @@ def test_random_matches_give_no_pose(seed):
     rays = np.random.default_rng(seed).uniform((-0.5, -0.5, 1), (0.5, 0.5, 1), (2, 100, 3))
     with pytest.raises(NoPoseError, match="features match"):
         choose_motion(*rays, 0.7 * PIXEL)
+
+
+@seeded
+def test_refinement_finds_the_motion_and_keeps_the_baseline(seed):
+    rng = np.random.default_rng(seed)
+    truth = Transform.from_rotation_vector(rng.normal(0, 0.1, 3), rng.normal((2, 0, 0), 0.1))
+    rays, frame_rays, _ = matches(rng, truth, relief_m=3)
+    start = truth.moved(rng.normal(0, 0.01, 6))
+    found = refine_motion(rays, frame_rays, start.inverse(), 2 * PIXEL).inverse()
+    assert np.linalg.norm(found.translation) == pytest.approx(np.linalg.norm(start.translation))
+    assert found.distance_to(truth) == pytest.approx((0, 0), abs=0.08)

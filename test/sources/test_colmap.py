@@ -160,3 +160,13 @@ def test_both_forms_of_a_real_model_agree_and_an_image_left_out_is_localised(sha
     result = Recognizer(tmp_path / "castle.db").recognize_photo(photos[5])
     metres, degrees = result.pose.map_from_camera.distance_to(photos[5].map_from_camera)
     assert metres < 0.25 and degrees < 0.5
+
+
+def test_a_model_that_holds_few_of_its_folders_photographs_says_so(tmp_path, caplog):
+    model = write_model(tmp_path)
+    read_colmap(model)
+    assert "holds only" not in caplog.text
+    for number in range(4, 10):
+        save(tmp_path / f"images/{number}.jpg")
+    read_colmap(model)
+    assert "holds only 4 of the 10 photographs" in caplog.text

@@ -1,0 +1,1 @@
+"""Checking the poses and calibrations that a source gives against its photographs."""
