@@ -31,7 +31,7 @@ def look_guided(sight: Sight, tracker: Tracker, fault: str) -> Look:
             seen = of_pose(location.pose, view, sight.base_from_camera, database)
             is_plain = each.chi2(seen) < PLAIN_CHI2
             if is_plain or each.ratio(seen):
-                guided = _named(_posed(location), view, each.weight, database)
+                guided = _posed(location, _candidate(view, each.weight, database))
                 if is_plain and each.settled:
                     return Look(guided, guided=True)
                 break
@@ -45,10 +45,12 @@ def look_guided(sight: Sight, tracker: Tracker, fault: str) -> Look:
 
 def named_by_track(result: Recognition, tracker: Tracker) -> Recognition:
     """The answer with the landmark of the view that has just confirmed the track."""
-    leader = tracker.confirmed
-    if leader and leader.view is not None and leader.kind is not Kind.LANDMARK:
-        return _named(result, leader.view, tracker.mixture.probability, tracker.localizer.database)
-    return result
+    leader, probability = tracker.confirmed, tracker.mixture.probability
+    if not leader or leader.view is None or leader.kind is Kind.LANDMARK:
+        return result
+    known = [replace(c, posterior=probability) for c in result.candidates if c.view == leader.view]
+    best = known[0] if known else _candidate(leader.view, probability, tracker.localizer.database)
+    return _named(result, best)
 
 
 def _worth_following(mixture: Mixture) -> list[Hypothesis]:
@@ -80,19 +82,20 @@ def _expected_views(sight: Sight, tracker: Tracker) -> list[int]:
     return list(dict.fromkeys(views))
 
 
-def _posed(location: Location) -> Recognition:
-    return Recognition(
-        Status.UNKNOWN, pose=location.pose, relative_pose=location.relative_pose, pose_reason=""
+def _posed(location: Location, best: Candidate) -> Recognition:
+    pose, relative = location.pose, location.relative_pose
+    return _named(
+        Recognition(Status.UNKNOWN, pose=pose, relative_pose=relative, pose_reason=""), best
     )
 
 
-def _named(result: Recognition, view: int, probability: float, database: Database) -> Recognition:
+def _candidate(view: int, probability: float, database: Database) -> Candidate:
     landmark = database.landmarks[database.labels[view]]
-    best = Candidate(landmark, probability, view, database.views[view].name, verified=True)
+    return Candidate(landmark, probability, view, database.views[view].name, verified=True)
+
+
+def _named(result: Recognition, best: Candidate) -> Recognition:
+    unknown = 1 - best.posterior
     return replace(
-        result,
-        status=Status.RECOGNIZED,
-        candidates=(best,),
-        unknown_probability=1 - probability,
-        reason="",
+        result, status=Status.RECOGNIZED, candidates=(best,), unknown_probability=unknown, reason=""
     )

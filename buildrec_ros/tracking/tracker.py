@@ -10,7 +10,7 @@ from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
 from buildrec_ros.localization.localizer import Localizer
-from buildrec_ros.tracking.estimation.hypothesis import PLAIN_CHI2, Hypothesis
+from buildrec_ros.tracking.estimation.hypothesis import PLAIN_CHI2, Hypothesis, Match
 from buildrec_ros.tracking.estimation.kalman import POSE, PoseFilter, yaw_of
 from buildrec_ros.tracking.estimation.mixture import Evidence, Mixture
 from buildrec_ros.tracking.estimation.observations import Kind, Observation, observations_of
@@ -86,7 +86,7 @@ class Tracker:
             self.measured = BasePose(frame.stamp_ns, seen[0].map_from_base, seen[0].covariance)
         leader = self.mixture.leader
         if leader and leader in supported and self.mixture.probability >= FOUND:
-            self._confirm(leader, *supported[leader], look)
+            self._confirm(leader, supported[leader], look)
         self._give_up()
 
     def track(self) -> Track:
@@ -146,8 +146,9 @@ class Tracker:
         self._why_withheld = frame.mounting_reason * (frame.mounting_reason != NO_MOUNTING)
         return ""
 
-    def _confirm(self, leader: Hypothesis, seen: Observation, ratio: float, look: Look) -> None:
-        if seen.kind is not leader.kind:
+    def _confirm(self, leader: Hypothesis, match: Match, look: Look) -> None:
+        seen, ratio = match
+        if not seen or seen.kind is not leader.kind:
             return
         was_found, leader.found, self._why_lost = leader.found, True, ""
         if ratio < CONFIRMING_RATIO:
@@ -175,7 +176,10 @@ class Tracker:
         return GPS_GAIN if is_near and seen.kind is Kind.PLACE else 1.0
 
     def _give_up(self) -> None:
+        leader = self.mixture.leader
         for each in self.mixture.hypotheses:
+            if each.found and leader and leader.kind is each.kind and leader.is_close(each):
+                each.found, leader.found = False, not leader.is_hint
             if each.found and (why := self._doubt(each)):
                 each.found = each.settled = False
                 self._why_lost = "" if self.confirmed else why

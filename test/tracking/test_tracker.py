@@ -221,6 +221,12 @@ def test_twins_are_not_chosen_between_until_one_is_missed(car):
     assert track.state is TRACKING and x_of(track) == pytest.approx(-90, abs=3)
 
 
+def test_a_tracked_robot_that_parks_before_a_twin_stays_where_it_is(car):
+    along(car, 8)
+    tracks = [car.see(placed((120, 12), (-80, 9)), at(71), picture(0)).track for _ in range(30)]
+    assert all(t.state is TRACKING and x_of(t) == pytest.approx(-80, abs=3) for t in tracks)
+
+
 @pytest.mark.parametrize(("yaw", "state"), [(0.0, LOST), (math.pi, COASTING)])
 def test_seeing_nothing_counts_only_where_the_map_looks_this_way(car, yaw, state):
     car.see(placed((0, 9), yaw=yaw), at(1))

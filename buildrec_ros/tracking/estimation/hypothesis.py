@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +25,13 @@ ROUGH_M, ROUGHER = 0.08, 1.3
 EXPLAINED = {Kind.POSE: (4.0, 10.0), Kind.PLACE: (60.0, 90.0)}  # metres and degrees
 # How much more a likeness means where it was expected than wherever it may turn up.
 EXPECTED_GAIN = 20.0
+
+
+class Match(NamedTuple):
+    """The observation that supports a hypothesis best, and its likelihood ratio."""
+
+    seen: Observation | None
+    ratio: float
 
 
 @dataclass(eq=False)
@@ -48,6 +57,10 @@ class Hypothesis:
     def born(cls, seen: Observation, weight: float, like: Hypothesis | None) -> Hypothesis:
         filter = PoseFilter.at(seen.map_from_base, seen.covariance, like.filter if like else None)
         return cls(seen.kind, filter, weight, seen.view, seen.landmark, seen.map_covariance)
+
+    def best_of(self, observations: Iterable[Observation]) -> Match:
+        matches = (Match(seen, self.ratio(seen)) for seen in observations)
+        return max(matches, key=lambda match: match.ratio, default=Match(None, 0.0))
 
     def ratio(self, seen: Observation) -> float:
         """How much likelier the observation is here than if the robot were lost; 0 if elsewhere."""

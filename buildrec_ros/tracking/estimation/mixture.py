@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from buildrec_ros.tracking.estimation.hypothesis import Hypothesis
+from buildrec_ros.tracking.estimation.hypothesis import Hypothesis, Match
 from buildrec_ros.tracking.estimation.kalman import PoseFilter
 from buildrec_ros.tracking.estimation.observations import Kind, Observation
 from buildrec_ros.tracking.estimation.odometry import Motion
@@ -15,6 +15,7 @@ MAX_ERROR_M = 150.0
 # A carried robot logs no metres, so the chance of a kidnapping grows with time.
 KIDNAPPED_EVERY_S = 1000.0
 MIN_LOST = 0.005
+EXPLAINED_LOST = 0.05
 # With no positions, a landmark simply goes out of view.
 IN_VIEW_S, IN_NEXT_VIEW = 10.0, 0.6
 
@@ -24,14 +25,15 @@ class Evidence:
     """What a frame says. `novelty` is the share of it that earlier frames have not said.
 
     `miss` gives the likelihood ratio for a hypothesis that no observation supports, and `prior`
-    how much likelier than others an observation's place is.
+    how much likelier than others an observation's place is. `contradicted` has the ratios of those
+    whose points are plainly missing.
     """
 
     seen: Sequence[Observation]
     novelty: float
     miss: Callable[[Hypothesis], float]
     prior: Callable[[Observation], float]
-    contradicted: dict[Hypothesis, float] = field(default_factory=dict)
+    contradicted: dict[Hypothesis, float]
 
 
 class Mixture:
@@ -88,24 +90,22 @@ class Mixture:
             if each.kind is Kind.LANDMARK:
                 each.weight *= IN_NEXT_VIEW**novelty
 
-    def update(self, evidence: Evidence) -> dict[Hypothesis, tuple[Observation, float]]:
-        """Returns each hypothesis that the frame supports, with what does so and how strongly."""
-        self._stay(evidence)
-        lost, leader = self.lost, self.leader
-        supported = {
-            each: match for each in self.hypotheses if (match := self._weigh(each, evidence))
-        }
-        likely = leader if leader and leader.weight > lost else None
+    def update(self, evidence: Evidence) -> dict[Hypothesis, Match]:
+        """Returns the hypotheses that the frame supports."""
+        matches = {each: each.best_of(evidence.seen) for each in self.hypotheses}
+        if self.leader and matches[self.leader].ratio >= 1:
+            self._stay(evidence.novelty)
+        self._kept, lost = 1.0, self.lost
+        # A repeated view adds nothing to the hypotheses that explain it, nor may it to a new one.
+        explained = sum(each.weight * match.ratio for each, match in matches.items())
+        spare = (
+            lost / max(explained, 1) ** (1 - evidence.novelty) if lost < EXPLAINED_LOST else lost
+        )
+        supported = {h: match for h, match in matches.items() if _weigh(h, match, evidence)}
+        likely = self.leader if self.leader and self.leader.weight > lost else None
         for seen in evidence.seen:
-            if likely and likely.outranks(seen) and likely.ratio(seen):
-                continue
-            born = Hypothesis.born(seen, lost * seen.odds * evidence.prior(seen), leader)
-            heirs = [h for h, (m, _) in supported.items() if m is seen and h.kind is seen.kind]
-            if heir := max(heirs, key=lambda each: each.weight, default=None):
-                heir.weight = max(heir.weight, born.weight)
-            else:
-                self.hypotheses.append(born)
-                supported[born] = seen, seen.odds
+            if not (likely and likely.outranks(seen) and likely.ratio(seen)):
+                self._offer(seen, spare * seen.odds * evidence.prior(seen), supported)
         self._merge()
         total = lost + sum(each.weight for each in self.hypotheses)
         for each in self.hypotheses:
@@ -113,31 +113,21 @@ class Mixture:
         self._prune()
         return supported
 
-    def _stay(self, evidence: Evidence) -> None:
+    def _stay(self, novelty: float) -> None:
         """A robot that still sees what it saw has not been carried off meanwhile."""
-        leader = self.leader
-        places = (seen for seen in evidence.seen if seen.kind is not Kind.POSE)
-        if leader and any(leader.ratio(seen) >= 1 for seen in places):
-            restored = max(self._kept, MIN_WEIGHT) ** (evidence.novelty - 1)
-            restored = min(restored, (1 - MIN_LOST) / (1 - self.lost))
-            for each in self.hypotheses:
-                each.weight *= restored
-        self._kept = 1.0
+        restored = max(self._kept, MIN_WEIGHT) ** (novelty - 1)
+        restored = min(restored, (1 - MIN_LOST) / (1 - self.lost))
+        for each in self.hypotheses:
+            each.weight *= restored
 
-    def _weigh(self, each: Hypothesis, evidence: Evidence) -> tuple[Observation, float] | None:
-        ratios = [(seen, each.ratio(seen)) for seen in evidence.seen]
-        seen, ratio = max(ratios, key=lambda pair: pair[1], default=(None, 0.0))
-        if seen and ratio and seen.kind is Kind.POSE:
-            each.weight *= ratio
-        elif each in evidence.contradicted:
-            each.weight *= evidence.contradicted[each]
-            return None
-        else:
-            each.weight *= (evidence.miss(each) + ratio) ** evidence.novelty
-            if not seen or ratio < 1:
-                return None
-        each.correct(seen, evidence.novelty)
-        return seen, ratio
+    def _offer(self, seen: Observation, weight: float, supported: dict[Hypothesis, Match]) -> None:
+        """A new hypothesis, unless one has taken this observation up: that gets its weight."""
+        heirs = [h for h, match in supported.items() if match.seen is seen and h.kind is seen.kind]
+        if heir := max(heirs, key=lambda each: each.weight, default=None):
+            heir.weight = max(heir.weight, weight)
+        elif weight > MIN_WEIGHT:
+            self.hypotheses.append(Hypothesis.born(seen, weight, self.leader))
+            supported[self.hypotheses[-1]] = Match(seen, seen.odds)
 
     def _merge(self) -> None:
         """Of hypotheses that say the same, the likeliest stays: they rest on the same frames."""
@@ -153,3 +143,18 @@ class Mixture:
             for each in self.hypotheses
             if each.weight > MIN_WEIGHT and each.filter.error_m < MAX_ERROR_M
         ]
+
+
+def _weigh(each: Hypothesis, match: Match, evidence: Evidence) -> bool:
+    """Whether the frame supports the hypothesis, which it then corrects."""
+    seen, ratio = match
+    if seen and ratio and seen.kind is Kind.POSE:
+        each.weight *= ratio
+    elif each in evidence.contradicted:
+        each.weight *= evidence.contradicted[each]
+        return False
+    else:
+        each.weight *= (evidence.miss(each) + ratio) ** evidence.novelty
+    if seen and ratio >= 1:
+        each.correct(seen, evidence.novelty)
+    return ratio >= 1
