@@ -57,8 +57,8 @@ def route(street: Street) -> list[Leg]:
         ("Driving down the street", 2.0, 0.6 * end_m, NOON),
         (
             "Kidnapped to buildings that are not mapped, and backing up",
-            end_m + 28,
-            end_m - 20,
+            end_m + 22,
+            end_m - 34,
             OVERCAST,
         ),
         (

@@ -6,8 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from bag_support import Recording
+from bag_support import Recording, planar
 from ros_support import running_node
+
+from buildrec_ros.sources.bag.reader import Bag
+
+# isort: split
+from buildrec_ros.msg import RecognizedBuilding
+from rclpy.serialization import deserialize_message
 
 from benchmarks.datasets import pose_photos
 from buildrec_ros.cli.main import main
@@ -140,13 +146,39 @@ def test_a_wrong_option_is_named_in_one_line(bag, capsys, options, cause):
     assert cause in line
 
 
-def test_the_tf_of_a_robot_recorded_in_a_namespace_reaches_the_node(
-    street, street_database, photos, tmp_path
+def test_the_node_recognize_and_evaluate_give_the_same_messages_on_one_bag(
+    street, street_database, tmp_path
 ):
-    pytest.importorskip("tf2_msgs", reason="tf2_msgs is not installed")
+    """A rectified camera, TF in a namespace, odometry, a frozen frame and a kidnapping."""
+    pytest.importorskip("tf2_msgs", reason="tf2_msgs is not installed: run scripts/test")
+    shots = [shot for x in (4, 60) for shot in drive(street, x, frames=3)]
+    projection = np.column_stack([street.camera.matrix, np.zeros(3)]).ravel()
     recording = Recording().tf(0, "base_footprint", "optical", BASE_FROM_CAMERA, "/cam/tf_static")
-    recording.info(0, street.camera).image(1, pixels=photos[0].load()).image(
-        2, pixels=photos[0].load()
-    )
+    recording.info(0, street.camera, d=[-0.25, 0, 0, 0, 0], p=projection)
+    for second, shot in enumerate([*shots, shots[-1]], 1):
+        recording.tf(second, "odom", "base_footprint", planar(min(second, 6)), "/cam/tf")
+        recording.image(second, "/cam/image_rect", pixels=shot.photo.load())
+    bag = recording.save(tmp_path / "bag")
+
     with running_node(street_database, use_sim_time=True) as robot:
-        assert replayed(robot, recording.save(tmp_path / "bag"), 2)[-1].has_base_pose
+        live = replayed(robot, bag, 7)
+    assert all(each.has_base_pose for each in live)
+    for command, options in ("recognize", []), ("evaluate", ["--pose-topic", "none"]):
+        output = tmp_path / command
+        arguments = [command, street_database, bag, "--output-bag", output, *options]
+        assert main(list(map(str, arguments))) == 0
+        with Bag(output) as saved:
+            records = list(saved.records(["/landmark"]))
+        for ours, record in zip(live, records, strict=True):
+            theirs = deserialize_message(record.data, RecognizedBuilding)
+            assert leaves(theirs) == pytest.approx(leaves(ours), abs=1e-6, nan_ok=True)
+
+
+def leaves(value):
+    """Every number and text of a message, but for its timing."""
+    if hasattr(value, "get_fields_and_field_types"):
+        names = [name for name in value.get_fields_and_field_types() if name != "time_ms"]
+        value = [getattr(value, name) for name in names]
+    if isinstance(value, list | np.ndarray):
+        return [leaf for each in value for leaf in leaves(each)]
+    return [value]
