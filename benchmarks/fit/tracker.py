@@ -10,10 +10,10 @@ from benchmarks.tracking import streets
 from benchmarks.tracking.replay import replay
 from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.tracking import tracker
-from buildrec_ros.tracking.estimation import hypothesis, mixture, observations
+from buildrec_ros.tracking.estimation import mixture, observations
 
 CHOICES = (
-    (hypothesis, "EXPECTED_GAIN", (20.0, 60.0, 200.0)),
+    (observations, "EXPECTED_GAIN", (20.0, 60.0, 200.0)),
     (observations, "MAX_ODDS", (1e3, 1e4, 1e5)),
     (observations, "MIN_PLACE_ERROR_M", (5.0, 8.0, 12.0)),
     (tracker, "SEEN_IF_IN_VIEW", (0.3, 0.5, 0.7)),

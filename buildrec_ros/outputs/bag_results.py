@@ -2,9 +2,11 @@
 
 from buildrec_ros.outputs.bag_writer import BagWriter, header_fields
 from buildrec_ros.outputs.message_fields import message_fields
+from buildrec_ros.outputs.track_fields import track_fields
 from buildrec_ros.tracking.frame import Step
 
 RESULT = "buildrec_ros/msg/RecognizedBuilding"
+TRACK = "buildrec_ros/msg/Track"
 STAMPED_POSE = "geometry_msgs/msg/PoseWithCovarianceStamped"
 
 
@@ -16,3 +18,8 @@ def record_step(bag: BagWriter, step: Step, map_frame: str) -> None:
     if step.measurement:
         stamped = {"header": header_fields(stamp_ns, map_frame), "pose": fields["base_pose"]}
         bag.write("/landmark_pose", STAMPED_POSE, stamp_ns, stamped)
+
+
+def record_track(bag: BagWriter, step: Step, map_frame: str) -> None:
+    header = header_fields(step.frame.stamp_ns, map_frame)
+    bag.write("/track", TRACK, step.frame.stamp_ns, track_fields(step.track) | {"header": header})

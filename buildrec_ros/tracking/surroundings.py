@@ -12,16 +12,20 @@ from buildrec_ros.tracking.estimation.kalman import yaw_of
 
 # A view shows much the same as a camera within about these.
 ALIKE_M, ALIKE_RAD = 10.0, math.radians(30)
+PLACE_M = 60.0
 MIN_LIKENESS = 0.02
 GPS_BLUNDER_M = 75.0  # a reading may be this far off, whatever it claims
 
 
 class Surroundings:
+    """`places` is roughly how many distinct ones the map has."""
+
     def __init__(self, database: Database) -> None:
         self._map_frame, viewpoints = database.map_frame, database.viewpoints
         self._views = np.flatnonzero(np.isfinite(viewpoints[:, 0]))
         self._xy, self._yaws = viewpoints[self._views, :2], viewpoints[self._views, 3]
         self._heights = viewpoints[self._views, 2]
+        self.places = len(np.unique(self._xy // PLACE_M, axis=0))
 
     def __bool__(self) -> bool:
         """Whether the map says where any view was taken."""

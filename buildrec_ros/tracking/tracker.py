@@ -28,8 +28,7 @@ PRECISE_M = 0.35  # with a wider `error_m`, a pose may well be half a metre off
 MAX_COASTING_M = 100.0
 MAX_ERROR_M = {Kind.POSE: 15.0, Kind.PLACE: 40.0}
 SEEN_IF_IN_VIEW = 0.7
-# Where the map's points are plainly missing. It counts in full after this far, or this long.
-CONTRADICTION, CONTRADICTION_M, CONTRADICTION_S = 0.2, 0.7, 0.25
+POSE_VIEW_M, POSE_VIEW_S = 0.7, 0.25  # after these, a frame with no pose counts in full
 GPS_GAIN = 5.0
 HINT_ODDS = 0.5
 MIN_HINT_ERRORS = np.array([2.0, 2.0, 2.0, *np.radians([2, 2, 15])])
@@ -73,15 +72,15 @@ class Tracker:
         self._reason = result.reason or result.pose_reason or "the match is too faint"
         if why := self._unusable(sight, look):
             return self.see_nothing(why)
-        seen = observations_of(result, mounting, self.localizer.database)
+        seen = observations_of(result, mounting, self.localizer.database, self.surroundings.places)
         novelty = self._novelty.see(sight.glance)
         self.mixture.age(novelty)
-        share = max(
-            self.motion.metres / CONTRADICTION_M, abs(self.motion.seconds) / CONTRADICTION_S
-        )
-        contradicted = dict.fromkeys(look.contradicted, CONTRADICTION ** min(share, 1.0))
+        metres, seconds = self.motion.metres, abs(self.motion.seconds)
+        pace = min(max(metres / POSE_VIEW_M, seconds / POSE_VIEW_S), 1.0)
         miss, prior = partial(self._miss, mounting), partial(self._prior, frame.gps)
-        supported = self.mixture.update(Evidence(seen, novelty, miss, prior, contradicted))
+        supported = self.mixture.update(
+            Evidence(seen, novelty, pace, miss, prior, look.contradicted)
+        )
         if result.pose and seen:
             self.measured = BasePose(frame.stamp_ns, seen[0].map_from_base, seen[0].covariance)
         leader = self.mixture.leader

@@ -201,6 +201,11 @@ def test_a_faint_likeness_never_adds_up_for_a_parked_robot(car):
     assert states == {LOST}
 
 
+def test_a_faint_likeness_does_not_add_up_in_a_map_with_hardly_another_place(robot):
+    answers = (placed((10 + 2 * i, -1.5)) for i in range(20))
+    assert {robot.see(each, at(1 + 2 * i)).track.state for i, each in enumerate(answers)} == {LOST}
+
+
 def test_a_parked_robot_stays_found_on_a_faint_likeness(car):
     along(car, 8)
     for _ in range(5):

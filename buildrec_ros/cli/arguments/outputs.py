@@ -37,7 +37,7 @@ def result_outputs(
         tum = args.tum and stack.enter_context(create(args.tum))
         truth = truth_path and stack.enter_context(create_tum(truth_path))
         if args.output_bag:
-            from buildrec_ros.outputs.bag_results import record_step
+            from buildrec_ros.outputs.bag_results import record_step, record_track
             from buildrec_ros.outputs.bag_writer import BagWriter
 
             bag = stack.enter_context(BagWriter(args.output_bag))
@@ -51,5 +51,7 @@ def result_outputs(
                 truth.write(tum_line(step.frame.stamp_ns, photo.map_from_camera))
             if args.output_bag:
                 record_step(bag, step, recognizer.database.map_frame.frame_id)
+            if args.output_bag and tracked:
+                record_track(bag, step, recognizer.database.map_frame.frame_id)
 
         yield record

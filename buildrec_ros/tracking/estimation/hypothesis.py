@@ -23,8 +23,6 @@ CLOSE_M, CLOSE_DEG = 40.0, 60.0
 # Beyond the map's edge, a pose that is rougher than this and than the estimate is often far off.
 ROUGH_M, ROUGHER = 0.08, 1.3
 EXPLAINED = {Kind.POSE: (4.0, 10.0), Kind.PLACE: (60.0, 90.0)}  # metres and degrees
-# How much more a likeness means where it was expected than wherever it may turn up.
-EXPECTED_GAIN = 20.0
 
 
 class Match(NamedTuple):
@@ -68,7 +66,7 @@ class Hypothesis:
             return seen.odds * (seen.landmark == self.landmark)
         if self.outranks(seen):
             apart = self.filter.map_from_base.distance_to(seen.map_from_base)
-            return EXPECTED_GAIN * seen.odds * bool(np.less(apart, EXPLAINED[seen.kind]).all())
+            return seen.odds * bool(np.less(apart, EXPLAINED[seen.kind]).all())
         if self.kind is Kind.POSE:
             return seen.odds * (self.chi2(seen) < POSE_GATE_CHI2)
         chi2 = self.filter.chi2(seen.map_from_base, seen.covariance, PLANAR)
@@ -77,7 +75,7 @@ class Hypothesis:
         if seen.kind is Kind.POSE:
             return seen.odds
         sharpness = seen.covariance[0, 0] / (seen.covariance[0, 0] + self.filter.error_m**2 / 2)
-        return float(EXPECTED_GAIN * seen.odds * sharpness * math.exp(-chi2 / 4))
+        return float(seen.gain * seen.odds * sharpness * math.exp(-chi2 / 4))
 
     def chi2(self, seen: Observation) -> float:
         return self.filter.chi2(seen.map_from_base, seen.covariance)

@@ -15,6 +15,7 @@ MAX_ERROR_M = 150.0
 # A carried robot logs no metres, so the chance of a kidnapping grows with time.
 KIDNAPPED_EVERY_S = 1000.0
 MIN_LOST = 0.005
+CONTRADICTION = 0.2
 EXPLAINED_LOST = 0.05
 # With no positions, a landmark simply goes out of view.
 IN_VIEW_S, IN_NEXT_VIEW = 10.0, 0.6
@@ -22,18 +23,22 @@ IN_VIEW_S, IN_NEXT_VIEW = 10.0, 0.6
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a frame says. `novelty` is the share of it that earlier frames have not said.
+    """What a frame says.
+
+    `novelty` is the share of it that earlier frames have not said.
+    `pace` is the same for a hypothesis that expects a pose, and whose doubts are more pressing.
 
     `miss` gives the likelihood ratio for a hypothesis that no observation supports, and `prior`
-    how much likelier than others an observation's place is. `contradicted` has the ratios of those
-    whose points are plainly missing.
+    how much likelier than others an observation's place is. The points of the `contradicted`
+    are plainly missing.
     """
 
     seen: Sequence[Observation]
     novelty: float
+    pace: float
     miss: Callable[[Hypothesis], float]
     prior: Callable[[Observation], float]
-    contradicted: dict[Hypothesis, float]
+    contradicted: Sequence[Hypothesis]
 
 
 class Mixture:
@@ -151,10 +156,11 @@ def _weigh(each: Hypothesis, match: Match, evidence: Evidence) -> bool:
     if seen and ratio and seen.kind is Kind.POSE:
         each.weight *= ratio
     elif each in evidence.contradicted:
-        each.weight *= evidence.contradicted[each]
+        each.weight *= CONTRADICTION**evidence.pace
         return False
     else:
-        each.weight *= (evidence.miss(each) + ratio) ** evidence.novelty
+        share = evidence.pace if each.kind is Kind.POSE else evidence.novelty
+        each.weight *= (evidence.miss(each) + ratio) ** share
     if seen and ratio >= 1:
         each.correct(seen, evidence.novelty)
     return ratio >= 1

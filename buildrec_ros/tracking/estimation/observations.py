@@ -1,7 +1,7 @@
 """What one frame says of the base, in the form in which the tracker weighs it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -14,6 +14,9 @@ from buildrec_ros.tracking.estimation.kalman import yaw_of
 
 POSE_ODDS = 1e5  # a pose has passed its own checks
 MAX_ODDS = 1e4
+# A likeness means more where it was expected than wherever it may turn up: by at most this, and by
+# no more than the map has other places for it to turn up at.
+EXPECTED_GAIN = 20.0
 NEAR_VIEW_M = 3.0
 MIN_PLACE_ERROR_M = 5.0
 PLACE_TILT_RAD, PLACE_YAW_RAD = math.radians(3), math.radians(15)
@@ -34,7 +37,7 @@ class Observation:
     """`odds` are against "somewhere else". `view` is the best view of the `landmark` shown.
 
     `covariance` leaves out `map_covariance`, which all observations there share. A pose
-    `is_extrapolated` if it lies far from that view.
+    `is_extrapolated` if it lies far from that view. A place has a `gain` where it was expected.
     """
 
     kind: Kind
@@ -45,17 +48,22 @@ class Observation:
     covariance: Array
     map_covariance: Array
     is_extrapolated: bool = False
+    gain: float = 1.0
 
 
 def observations_of(
-    result: Recognition, base_from_camera: Transform, database: Database
+    result: Recognition, base_from_camera: Transform, database: Database, places: int
 ) -> list[Observation]:
-    """The pose, or else the places. In a map with no positions, the landmarks that match."""
-    if np.isnan(database.viewpoints[:, 0]).all():
+    """The pose, or else the places. In a map with no positions, the landmarks that match.
+
+    `places` is how many the map has.
+    """
+    if not places:
         return [_of_landmark(each) for each in result.candidates if each.verified]
     if result.pose:
         return [of_pose(result.pose, result.candidates[0].view, base_from_camera, database)]
-    return [_of_place(place, base_from_camera, database) for place in result.places]
+    gain = min(EXPECTED_GAIN, places)
+    return [replace(_of_place(p, base_from_camera, database), gain=gain) for p in result.places]
 
 
 def of_pose(pose: Pose, view: int, base_from_camera: Transform, database: Database) -> Observation:
