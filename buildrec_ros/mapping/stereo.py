@@ -1,5 +1,7 @@
 """Measuring the depth of one view's features against other posed views."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays
@@ -24,6 +26,7 @@ FEATURES_PER_RAD = 8000
 TRIED_PER_KEPT = 2
 FIRST_FEATURES = 1000
 CELLS = 40
+MAIN_SHARE = 0.4
 MIN_POINTS = 20
 MIN_SEEDS = 12
 AMPLE_SEEDS = 100
@@ -33,16 +36,24 @@ MAX_CORRECTION_DEG = 5.0
 MAX_DEPTH_ERROR = 0.05  # relative standard deviation
 
 
+@dataclass(frozen=True)
+class _Measurement:
+    """The inverse depths that one partner gave some features."""
+
+    features: Array
+    inverse_depth: Array
+    baseline: float
+    drift_rad: float
+
+
 class DepthMap:
     """What is known so far of the depth of a view's features."""
 
     def __init__(self, view: CalibratedImage) -> None:
-        self._image, self._view, self._count = view, view.fine, 0
+        self._image, self._view, self._count = view, view.fine, len(view.fine.xy)
         self._planes = np.full((len(self._view.xy), 3), np.nan)
         self._variance = np.full(len(self._view.xy), np.inf)
-        self._drifts: list[Array] = []
-        self._baselines: list[float] = []
-        self._stretches: list[float] = []
+        self._measurements: list[_Measurement] = []
 
     def add(
         self, partner: CalibratedImage, partner_from_view: Transform, persist: bool = False
@@ -63,8 +74,8 @@ class DepthMap:
             seed_rays, seed_depths = _seeds(matches[0], matches[1], pose, focal)
         if len(seed_rays) < MIN_SEEDS:
             return False
-        if not self._drifts:
-            self._limit_features(seed_rays / seed_depths[:, None], pose.inverse().translation)
+        if not self._measurements:
+            self._limit_features(seed_rays / seed_depths[:, None], pose.inverse())
         view, known = self._view, np.flatnonzero(self._is_mapped() & (pose is partner_from_view))
         planes = self._guess(seed_rays, seed_depths, known)
 
@@ -80,16 +91,9 @@ class DepthMap:
         rays = view.rays[features]
         found = triangulate_rays(rays, seen, pose, covariance / focal**2)
         drift = smooth_part(rays, triangulate_rays(rays, seen, partner_from_view).epipolar_error)
+        self._fuse(features, through(planes[features], rays, found.inverse_depth), found.variance)
         baseline = float(np.linalg.norm(pose.translation))
-        measured = through(planes[features], rays, found.inverse_depth)
-        ratios = (found.inverse_depth / self._inverse_depth()[features])[
-            self._is_mapped()[features]
-        ]
-        if len(ratios := ratios[np.isfinite(ratios)]) >= MIN_SEEDS:
-            self._stretches.append(abs(np.median(ratios) - 1) * min(*self._baselines, baseline))
-        self._fuse(features, measured, found.variance)
-        self._drifts.append(np.full(len(features), drift))
-        self._baselines.append(baseline)
+        self._measurements.append(_Measurement(features, found.inverse_depth, baseline, drift))
         return True
 
     def row(self) -> Arrays:
@@ -115,16 +119,33 @@ class DepthMap:
             "inverse_depth": inverse_depth.astype(np.float32),
             "slopes": slopes.clip(-1e3, 1e3).astype(np.float16),
             "depth_error": (np.sqrt(self._variance[mapped]) / inverse_depth).astype(np.float16),
-            "drift_rad": np.quantile(np.concatenate(self._drifts), [0.75]),
-            "baseline": np.mean(self._baselines, keepdims=True),
-            "position_error": np.array([max(self._stretches, default=0.0) / 2]),
+            **{name: np.array([value]) for name, value in self._errors().items()},
         }
 
-    def _limit_features(self, points: Array, partner_position: Array) -> None:
+    def _errors(self) -> dict[str, float]:
+        """By the partners that share much with the view. The others may show a look-alike."""
+        is_mapped, fused = self._is_mapped(), self._inverse_depth()
+        used = [is_mapped[m.features] & np.isfinite(m.inverse_depth) for m in self._measurements]
+        counts = [each.sum() for each in used]
+        main = [
+            (np.median((m.inverse_depth / fused[m.features])[each]), m.baseline)
+            for m, each in zip(self._measurements, used, strict=True)
+            if each.sum() > MAIN_SHARE * max(counts)
+        ]
+        scales, baselines = np.transpose(main)
+        drifts = np.repeat([m.drift_rad for m in self._measurements], counts)
+        return {
+            "drift_rad": np.quantile(drifts, 0.75),
+            "baseline": baselines.mean(),
+            "position_error": np.ptp(scales) * baselines.min() / 2,
+        }
+
+    def _limit_features(self, points: Array, partner: Transform) -> None:
         """The closer views stand, the fewer features each needs, as frames differ less from it."""
-        turns = np.cross(unit(points), unit(points - partner_position))
+        turns = np.cross(unit(points), unit(points - partner.translation))
         parallax_rad = np.median(np.linalg.norm(turns, axis=1))
-        self._count = max(int(FEATURES_PER_RAD * parallax_rad), MIN_FEATURES)
+        change_rad = max(parallax_rad, np.linalg.norm(partner.rotation_vector) / 3)
+        self._count = max(int(FEATURES_PER_RAD * change_rad), MIN_FEATURES)
         tried = slice(TRIED_PER_KEPT * self._count)
         self._view = self._image.fine.only(tried)
         self._planes = np.full((len(self._view.xy), 3), np.nan)

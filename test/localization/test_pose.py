@@ -227,3 +227,22 @@ def test_a_wall_of_identical_bays_gives_no_pose_until_its_door_is_in_view(tmp_pa
     assert error_m(location, at_the_door.map_from_camera) < 0.02
     for x in (14.1, 20, 31.3):
         assert locate(database, photo(x).load(), street.camera, 2).pose is None
+
+
+def test_every_landmark_gives_a_pose_though_its_neighbours_views_stand_close(database, street):
+    for number, building in enumerate(street.known):
+        truth = street.view_of(building, 13, -20)
+        assert (
+            error_m(locate(database, street.render(truth), street.camera, 3 * number), truth) < 0.03
+        )
+
+
+def test_views_close_together_keep_few_features_and_views_far_apart_many(
+    tmp_path, database, street
+):
+    poses = [street.view_of(street.known[0], 14, bearing) for bearing in (0, 1, 2)]
+    photos = [
+        Photo(str(i), street.render(p).view, "a", street.camera, p) for i, p in enumerate(poses)
+    ]
+    assert len(built(tmp_path, photos).derived("points")[1]["xy"]) < 400
+    assert all(len(row["xy"]) > 1000 for row in database.derived("points"))
