@@ -1,0 +1,1 @@
+"""Working out the poses of photographs that have none. See `pipeline.reconstruct`."""

@@ -1,0 +1,143 @@
+"""Making one map in metres of the pieces of a route, and leaving out what has no place in it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from buildrec_ros.arrays import Array
+from buildrec_ros.errors import InputError
+from buildrec_ros.mapping.reconstruction.drift import chain, pose_errors, remeasured
+from buildrec_ros.mapping.reconstruction.graph import Edge, Route, Zooms, likely_routes, relax
+from buildrec_ros.mapping.reconstruction.placing import Placement, level_at_start, place
+from buildrec_ros.mapping.reconstruction.readings import ODOMETRY_ERROR, Readings, odometry_motions
+from buildrec_ros.mapping.reconstruction.visual.adjustment import Motion, Position, adjust
+from buildrec_ros.mapping.reconstruction.visual.scene import NONE, Scene
+
+MIN_SOLID_FEATURES = 60
+USUAL_DEPTH_M = 15.0  # sets the unit of a map with no scale
+SCALE_ERRORS, FREE_SCALE = {"odometry": ODOMETRY_ERROR, "camera height": 0.05}, 10.0
+MAX_SCALE_ERROR = 0.25
+
+
+class Pieces:
+    """`unplaced` has the reason for each shot that was dropped."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.unplaced = scene, dict[int, str]()
+
+    def members(self) -> dict[int, Array]:
+        piece, placed = self.scene.piece, self.scene.placed
+        return {int(each): placed[piece[placed] == each] for each in np.unique(piece[placed])}
+
+    def firsts(self) -> list[int]:
+        return [int(shots[0]) for shots in self.members().values()]
+
+    def largest(self) -> int:
+        return int(np.bincount(self.scene.piece[self.scene.placed]).argmax())
+
+    def drop(self, shots: Array, reason: str) -> None:
+        scene = self.scene
+        scene.point_of[scene.observations(shots)], scene.piece[shots] = NONE, NONE
+        self.unplaced |= dict.fromkeys(shots.tolist(), reason)
+        if not len(scene.placed):
+            raise InputError(reason)
+
+    def drop_flat(self) -> None:
+        scene = self.scene
+        for shots in sorted(self.members().values(), key=len):
+            if len(shots) == 1:
+                self.drop(shots, "too little in common with the frames before and after")
+            elif scene.solid[scene.point_of[scene.observations(shots)]].sum() < MIN_SOLID_FEATURES:
+                self.drop(shots, "the camera turns but does not move, so nothing has a depth")
+
+
+class Assembly:
+    """`scale_by` names what gave the scale."""
+
+    def __init__(self, pieces: Pieces, readings: Readings) -> None:
+        self._pieces, self._scene, self._readings = pieces, pieces.scene, readings
+        self._links: list[Edge] = []  # the edges that are no step from a parent
+        self._zooms, self.scale_by = Zooms.none(len(self._scene.shots)), ""
+        self._placements: dict[int, Placement] = {}
+
+    @property
+    def placement(self) -> Placement | None:
+        return self._placements.get(self._pieces.largest())
+
+    def likely(self) -> list[Route]:
+        return likely_routes(self._scene, self._edges(), self._zooms)
+
+    def relax(self, links: Sequence[Edge]) -> None:
+        relax(self._scene, [*self._edges(), *links], self._zooms)
+        self._links, self._zooms = [*self._links, *links], self._zooms.settled()
+
+    def scale(self, name: str, zooms: Zooms, links: Sequence[Edge] = ()) -> None:
+        """The first source that has a scale gives it."""
+        if not self.scale_by and np.isfinite(zooms.values).any():
+            self._zooms, self.scale_by = zooms, name
+            self.relax(links)
+
+    def adjust_in_map(self) -> None:
+        """One adjustment of the poses, the points and the lenses, with all the readings."""
+        scene, priors = self._scene, list(self._priors(self._put_in_map()))
+        fixed = [] if self._placements else self._pieces.firsts()
+        adjust(scene, scene.placed, fixed, priors, cells=50, iterations=12, free_lenses=True)
+        self._put_in_map()
+
+    def judge(self) -> Array:
+        """Each shot's error in metres and radians. One whose scale is in doubt loses its pose."""
+        scene, routes, readings = self._scene, self.likely(), self._readings
+        if not self._placements:
+            readings = replace(readings, positions=np.full_like(readings.positions, np.nan))
+        errors, largest = np.zeros((len(scene.shots), 2)), self._pieces.largest()
+        if self.scale_by and not self._placements:
+            doubt = np.std([route.zooms for route in routes], axis=0)
+            doubtful = (doubt > MAX_SCALE_ERROR) & (scene.ties() > 0) & (scene.piece != NONE)
+            if doubtful.any():
+                reason = f"the scale is in doubt, as the {self.scale_by} gives none there"
+                self._pieces.drop(np.flatnonzero(doubtful), reason)
+        for piece, shots in self._pieces.members().items():
+            errors[shots] = pose_errors(scene, shots, routes, readings)
+            if piece != largest:
+                own = self._placements[piece].errors(scene.centres[shots])
+                errors[shots] = np.hypot(errors[shots], own)
+        return errors
+
+    def _edges(self) -> list[Edge]:
+        return [*chain(self._scene), *remeasured(self._scene, self._links)]
+
+    def _put_in_map(self) -> float:
+        """Move each piece to its positions, or else keep the largest. Gives that one's scaling."""
+        scene, readings, pieces = self._scene, self._readings, self._pieces.members()
+        error, largest = SCALE_ERRORS.get(self.scale_by, FREE_SCALE), self._pieces.largest()
+        found = {piece: place(scene, shots, readings, error) for piece, shots in pieces.items()}
+        self._placements = {p: each for p, each in found.items() if each and found[largest]}
+        moves = {piece: each.map_from_piece for piece, each in self._placements.items()}
+        if not moves:
+            if self.scale_by == "positions" or np.isnan(self._zooms.values[pieces[largest]]).all():
+                self.scale_by, self._zooms = "", Zooms.none(len(scene.shots))
+            usual = USUAL_DEPTH_M / float(np.median(scene.depths()[pieces[largest]]))
+            scale = 1.0 if self.scale_by else usual
+            moves[largest] = level_at_start(scene, pieces[largest], readings, scale)
+        for piece, shots in pieces.items():
+            if piece in moves:
+                scene.move(shots, moves[piece])
+            else:
+                self._pieces.drop(shots, "cut off by a break, and nothing tells where it lies")
+        return moves[largest].scale
+
+    def _priors(self, zoom: float) -> Iterator[Motion | Position]:
+        scene, readings = self._scene, self._readings
+        if self.scale_by == "odometry":
+            yield from odometry_motions(scene, readings, zoom)
+        for edge in self._edges():
+            error_m = float(np.linalg.norm(edge.step.translation)) * edge.error
+            if edge.metric:
+                yield Motion(edge.earlier, edge.later, edge.step, edge.error_rad, error_m)
+            elif self.scale_by == "camera height" and scene.parent[edge.later] == edge.earlier:
+                yield Motion(edge.earlier, edge.later, edge.step, error_m=3 * error_m + 0.02)
+        if self._placements:
+            shots, errors = scene.placed[readings.located[scene.placed]], readings.weighed_errors_m
+            centres = readings.positions[shots] - scene.rotations[shots] @ readings.antenna
+            yield from map(Position, shots.tolist(), centres, errors[shots])

@@ -1,0 +1,152 @@
+"""What is known of the shots besides their pixels, and what it says of the route."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from buildrec_ros.arrays import Array
+from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.mapping.reconstruction.graph import UNKNOWN_ZOOM, Edge, Zooms
+from buildrec_ros.mapping.reconstruction.visual.adjustment import Motion
+from buildrec_ros.mapping.reconstruction.visual.scene import NONE, Scene
+
+ODOMETRY_ERROR, ODOMETRY_NOISE_M, ODOMETRY_TURN_ERROR = 0.02, 0.01, 0.05
+ODOMETRY_RAD_PER_M, BUMP_RAD = np.radians(0.1), np.radians(0.5)
+MIN_STEP_M = 0.05
+MAX_SPEED_MPS = 40.0
+OUT_OF_SIGHT_M, OUT_OF_SIGHT_DEG = 5.0, 30.0
+MEETING_M, MEETING_ERRORS = 30.0, 4.0
+CHORD_ERRORS = 12.0  # how far apart two positions are to be, to give a scale
+
+
+@dataclass(frozen=True)
+class Readings:
+    """A row for each shot, NaN or None where it is not known.
+
+    `odometry` is `odom_from_camera`, and `ups` is the map's z axis in the optical frame.
+    `positions` are in the map, with `errors_m` along its axes. `shared` says of each position how
+    many readings have the same error, since a receiver's wanders slowly. `antenna` is in the
+    optical frame.
+    """
+
+    odometry: list[Transform | None]
+    ups: Array
+    up_error_rad: float
+    positions: Array
+    errors_m: Array
+    shared: Array
+    camera_height_m: float | None = None
+    antenna: Array = field(default_factory=lambda: np.zeros(3))
+
+    def antennas(self, scene: Scene, shots: Array) -> Array:
+        """Where the scene has the points that the positions are of."""
+        return scene.centres[shots] + scene.rotations[shots] @ self.antenna
+
+    def may_meet(self, a: int, b: int) -> bool:
+        """Whether the positions, if there are any, let two shots show one place."""
+        reach_m = MEETING_M + MEETING_ERRORS * np.hypot(*self.errors_m[[a, b], 0])
+        return not np.linalg.norm(self.positions[a, :2] - self.positions[b, :2]) > reach_m
+
+    @property
+    def located(self) -> Array:
+        return np.isfinite(self.positions[:, 0])
+
+    @property
+    def weighed_errors_m(self) -> Array:
+        """The errors with which the positions count as if they were independent."""
+        return self.errors_m * np.sqrt(self.shared)[:, None]
+
+
+def odometry_steps(scene: Scene, readings: Readings) -> Iterator[tuple[int, int, Transform]]:
+    """Each shot's parent, the shot, and the step between them by odometry."""
+    for shot in scene.placed.tolist():
+        parent = int(scene.parent[shot])
+        if parent != NONE and (step := _step(scene, readings, parent, shot)):
+            yield parent, shot, step
+
+
+def odometry_zooms(scene: Scene, readings: Readings) -> Zooms:
+    zooms = Zooms.none(len(scene.shots))
+    for parent, shot, step in odometry_steps(scene, readings):
+        metres = np.linalg.norm(step.translation)
+        units = np.linalg.norm(scene.centres[shot] - scene.centres[parent])
+        if metres > MIN_STEP_M and units:
+            zooms.values[shot], zooms.errors[shot] = np.log(metres / units), _error(step) / metres
+    return zooms
+
+
+def odometry_motions(scene: Scene, readings: Readings, zoom: float) -> Iterator[Motion]:
+    """The length and the turn of each step apart, so that a wrong mounting spoils only the turn."""
+    for parent, shot, step in odometry_steps(scene, readings):
+        seen = (scene.pose(parent).inverse() @ scene.pose(shot)).translation
+        shift = zoom * np.linalg.norm(step.translation) * seen / (np.linalg.norm(seen) or 1)
+        yield Motion(parent, shot, Transform(step.rotation, shift), error_m=_error(step))
+        yield Motion(parent, shot, step, error_rad=_error_rad(step))
+
+
+def bridges(scene: Scene, readings: Readings) -> list[Edge]:
+    """Odometry over the breaks that it explains, having carried the camera out of sight.
+
+    Shots that it puts together and that have nothing in common show that the robot was carried.
+    """
+    edges = []
+    for earlier, later in pairwise(scene.placed.tolist()):
+        step = _step(scene, readings, earlier, later)
+        if step and scene.parent[later] == NONE:
+            metres, degrees = Transform.identity().distance_to(step)
+            if metres > OUT_OF_SIGHT_M or degrees > OUT_OF_SIGHT_DEG:
+                error_rad = _error_rad(step)
+                error = ODOMETRY_ERROR + error_rad / 2
+                edges.append(
+                    Edge(earlier, later, step, error_rad, error, UNKNOWN_ZOOM, metric=True)
+                )
+    return edges
+
+
+def position_zooms(scene: Scene, readings: Readings) -> Zooms:
+    """From chords of the route that are long enough for the positions' errors."""
+    zooms = Zooms.none(len(scene.shots))
+    for piece in np.unique(scene.piece[scene.placed]):
+        shots = np.flatnonzero((scene.piece == piece) & readings.located)
+        if len(shots) < 2:
+            continue
+        positions, errors = readings.positions[shots, :2], readings.errors_m[shots, 0]
+        smooth = median_filter(positions, (5, 1), mode="nearest")
+        reach = 1
+        while reach < len(shots) - 1 and np.median(
+            np.linalg.norm(smooth[reach:] - smooth[:-reach], axis=1)
+        ) < CHORD_ERRORS * np.median(errors):
+            reach = min(2 * reach, len(shots) - 1)
+        first = np.clip(np.arange(len(shots)) - (reach + 1) // 2, 0, len(shots) - 1 - reach)
+        last = first + reach
+        metres = np.linalg.norm(positions[last] - positions[first], axis=1) + 1e-9
+        units = np.linalg.norm(scene.centres[shots[last]] - scene.centres[shots[first]], axis=1)
+        zooms.values[shots] = np.log(metres / (units + 1e-9))
+        error = np.hypot(np.hypot(errors[first], errors[last]) / metres, 0.01)
+        zooms.errors[shots] = error * np.sqrt(reach)
+    return zooms
+
+
+def _step(scene: Scene, readings: Readings, earlier: int, later: int) -> Transform | None:
+    """None where odometry is missing, or jumps."""
+    before, after = readings.odometry[earlier], readings.odometry[later]
+    first, second = scene.shots[earlier].photo, scene.shots[later].photo
+    if not (before and after) or first.sequence != second.sequence:
+        return None
+    step = before.inverse() @ after
+    if first.stamp_ns is None or second.stamp_ns is None:
+        return step
+    reach_m = MAX_SPEED_MPS * (second.stamp_ns - first.stamp_ns) / 1e9
+    return step if np.linalg.norm(step.translation) <= reach_m else None
+
+
+def _error(step: Transform) -> float:
+    return ODOMETRY_NOISE_M + ODOMETRY_ERROR * float(np.linalg.norm(step.translation))
+
+
+def _error_rad(step: Transform) -> float:
+    metres, degrees = Transform.identity().distance_to(step)
+    return float(BUMP_RAD + ODOMETRY_RAD_PER_M * metres + ODOMETRY_TURN_ERROR * np.radians(degrees))
