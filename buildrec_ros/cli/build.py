@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
-from buildrec_ros.cli import inputs
+from buildrec_ros.cli.arguments import inputs
 from buildrec_ros.database.facts import MapFrame
 from buildrec_ros.mapping.editing import build_database
 from buildrec_ros.mapping.references import open_references
@@ -14,6 +14,11 @@ from buildrec_ros.wording import counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    add_output_arguments(parser)
+    inputs.add_reference_arguments(parser)
+
+
+def add_output_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DB", help="the database to write"
     )
@@ -31,7 +36,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="set an option of the method; may be repeated",
     )
-    inputs.add_reference_arguments(parser)
 
 
 def run(args: Namespace) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from buildrec_ros.arrays import Array
-from buildrec_ros.cli import inputs
+from buildrec_ros.cli.arguments import inputs
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import ImageError, InputError
 from buildrec_ros.recognition.papers.classifiers import load_classifier, save_classifier

@@ -5,9 +5,9 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from buildrec_ros.cli import inputs
+from buildrec_ros.cli.arguments import inputs
 from buildrec_ros.cli.arguments.outputs import add_output_arguments, result_outputs
-from buildrec_ros.cli.session_options import add_rotate_argument, session_settings
+from buildrec_ros.cli.arguments.session_options import add_rotate_argument, session_settings
 from buildrec_ros.database.atomic import write_file
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import InputError

@@ -12,8 +12,10 @@ from tqdm import tqdm
 
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import MapFrame
+from buildrec_ros.database.survey import Survey
 from buildrec_ros.evaluation.weaknesses import Weakness, find_weaknesses, sample_views
 from buildrec_ros.mapping.writer import is_current
+from buildrec_ros.outputs.findings import describe
 from buildrec_ros.wording import counted, table
 
 MAX_VIEWS = 500
@@ -29,15 +31,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"examine and list every landmark, not about {MAX_VIEWS} views and {MAX_LISTED} lines",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--report", type=Path, metavar="HTML", help="show the map from above")
 
 
 def run(args: argparse.Namespace) -> int:
     database = Database(args.database)
     if args.verify:
         database.container.verify()
+    if args.report:
+        from buildrec_ros.evaluation.map_report import write_map_report  # slow to import
+
+        write_map_report(database, args.report)
     facts = _facts(database) | {"verified": args.verify}
     if not args.json:
         print(_describe(facts, database.map_frame, None if args.all else MAX_LISTED), flush=True)
+        if surveys := Survey.all_of(database):
+            print(describe(surveys, None if args.all else MAX_LISTED), flush=True)
     sample = sample_views(database, None if args.all else MAX_VIEWS)
     with tqdm(total=sum(map(len, sample.values())), unit="view", leave=False, disable=None) as bar:
         weaknesses = find_weaknesses(database, sample, bar.update)
@@ -58,6 +67,7 @@ def _facts(database: Database) -> dict[str, Any]:
         "size_bytes": database.container.size_bytes,
         "method": database.method,
         "options": database.options,
+        "surveys": database.surveys,
         "up_to_date": is_current(database),
         "views": len(database.views),
         "calibrated_views": database.calibrated_views,

@@ -15,12 +15,15 @@ from buildrec_ros.errors import BuildrecError
 # Each command is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
 COMMANDS = {
     "demo": "run the node on a rendered street",
+    "map": "make a database from a bag, video or photographs, working out the poses",
     "build": "make a database from a folder, manifest, COLMAP model, video or bag",
     "add": "add photographs or a second drive to a database",
     "remove": "remove landmarks from a database",
     "upgrade": "derive a database's features again for this release",
     "info": "describe a database and point out its weak landmarks",
+    "export": "write a database as GeoJSON or as a COLMAP model",
     "recognize": "name the landmark in images, a folder, a manifest, a video or a bag",
+    "track": "follow the robot through a bag, manifest, folder or video",
     "classify": "tell whether images show a building",
     "evaluate": "measure a database against queries with ground truth",
     "replay": "publish a bag with simulated time",

@@ -9,9 +9,9 @@ from pathlib import Path
 import cv2
 
 from buildrec_ros.arrays import Image
-from buildrec_ros.cli import inputs
+from buildrec_ros.cli.arguments import inputs
 from buildrec_ros.cli.arguments.outputs import add_output_arguments, result_outputs
-from buildrec_ros.cli.session_options import add_rotate_argument, session_settings
+from buildrec_ros.cli.arguments.session_options import add_rotate_argument, session_settings
 from buildrec_ros.database.atomic import write_file
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo

@@ -6,9 +6,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from buildrec_ros.cli import inputs
+from buildrec_ros.cli.arguments import inputs
 from buildrec_ros.cli.arguments.outputs import add_output_arguments, result_outputs
-from buildrec_ros.cli.session_options import add_rotate_argument, session_settings
+from buildrec_ros.cli.arguments.session_options import add_rotate_argument, session_settings
 from buildrec_ros.tracking.frame import Step, frames_of
 from buildrec_ros.tracking.session import Session
 from buildrec_ros.tracking.track import State

@@ -79,10 +79,14 @@ def _check_nameable(drive: Recording, database: Database) -> None:
 
 def _warn_of_gaps(drive: Recording, options: BagOptions, database: Database | None) -> None:
     if not drive.poses and options.pose_topic != NO_POSES:
-        _log.warning("%s has no poses of its camera, so its views give no metric pose", drive.title)
+        _log.warning(
+            "%s has no poses, so its views give no metric pose: see buildrec map",
+            drive.title,
+        )
     if not (database or drive.map_frame.repeatable):
         _log.warning(
-            "the poses are odometry, so the database is in this drive's frame '%s', with its drift",
+            "the poses are odometry, so the database is in this drive's frame '%s', with its "
+            "drift. For a map that a robot can use, run buildrec map",
             drive.map_frame.frame_id,
         )
     if drive.poses and not drive.camera:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -57,6 +58,14 @@ def sharpness(image: Image) -> float:
     return min(change(rows, 1) / (change(rows, 6) + 1) for rows in (grey, cv2.transpose(grey)))
 
 
+def steps_between(a: KeyFrame, b: KeyFrame, spacing_m: float) -> float:
+    """How far apart two frames are, in units of the spacing."""
+    if a.map_from_camera and b.map_from_camera:
+        metres, degrees = a.map_from_camera.distance_to(b.map_from_camera)
+        return max(metres / spacing_m, degrees / TURN_DEG)
+    return abs(b.stamp_ns - a.stamp_ns) / 1e9 / INTERVAL_S
+
+
 def select_key_frames(frames: Iterable[tuple[int, Photo]], spacing_m: float) -> Selection:
     """The sharpest frame around each step of the spacing. Each new label starts a new step."""
     selection = Selection()
@@ -70,12 +79,7 @@ def _sharpest(
     last: KeyFrame | None = None  # the last key frame
     rivals: list[KeyFrame] = []  # the first candidate for the next, the best and the newest
 
-    def steps(a: KeyFrame, b: KeyFrame) -> float:
-        if a.map_from_camera and b.map_from_camera:
-            metres, degrees = a.map_from_camera.distance_to(b.map_from_camera)
-            return max(metres / spacing_m, degrees / TURN_DEG)
-        return abs(b.stamp_ns - a.stamp_ns) / 1e9 / INTERVAL_S
-
+    steps = partial(steps_between, spacing_m=spacing_m)
     for index, photo in frames:
         key = KeyFrame(index, photo.stamp_ns or 0, photo.landmark, photo.map_from_camera)
         if rivals and (key.landmark != rivals[0].landmark or steps(rivals[0], key) > WINDOW):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,6 +35,8 @@ def open_references(
     """
     options, path = options or SourceOptions(), existing(path)
     model = colmap.find_model(path)
+    if database and not model and (joined := _joined(path, options, database)):
+        return joined
     if not model and (options.images or options.positions):
         raise InputError(f"--images and --positions are for a COLMAP model, and {path} is none")
     if model:
@@ -60,6 +63,54 @@ def open_references(
     if source.is_route:
         source = in_stretches(source, options.bag.stretch_m, database)
     return _labelled(in_frame(source, options.frame_id), options.landmark, path)
+
+
+def open_survey(
+    path: AnyPath, options: SourceOptions | None = None, database: Database | None = None
+) -> Source:
+    """Model views from a bag, video, folder or manifest, with poses that are worked out."""
+    try:
+        from buildrec_ros.mapping.survey.source import survey
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"working out poses takes {error.name}, which exists for x86-64 alone: make the map on "
+            "such a machine, and copy it"
+        ) from None
+    return survey(existing(path), options or SourceOptions(), database)
+
+
+def _joined(path: Path, options: SourceOptions, database: Database) -> Source | None:
+    """The source with poses in the database's map, unless it brings its own or can get none.
+
+    A recording that fails is refused. Photographs still serve for recognition.
+    """
+    if not (database.posed_views and database.map_frame.metric) or is_photo(path):
+        return None
+    if is_video(path) and not (options.landmark or options.bag.landmarks or database.surveys):
+        return open_survey(path, options, database)
+    if not database.surveys or _has_poses(path, options):
+        return None
+    try:
+        return open_survey(path, options, database)
+    except InputError as error:
+        if is_bag(path) or is_video(path) or options.positions:
+            raise
+        logging.getLogger(__name__).warning("the photographs get no poses: %s", error)
+        return None
+
+
+def _has_poses(path: Path, options: SourceOptions) -> bool:
+    """Whether it has some that last beyond the recording, or is to have none."""
+    if is_bag(path):
+        from buildrec_ros.sources.bag.drive import Drive
+
+        with closing(
+            Drive(path, replace(options.bag, landmarks=None), options.camera, True)
+        ) as drive:
+            return bool(options.bag.pose_topic or (drive.poses and drive.map_frame.repeatable))
+    if path.is_dir() or is_video(path):
+        return False
+    return any(photo.map_from_camera for photo in read_manifest(path, options.camera).photos)
 
 
 def _labelled(source: Source, landmark: str, path: Path) -> Source:

@@ -28,7 +28,8 @@ class SourceOptions:
     `camera` calibrates photographs that have no calibration of their own. `landmark` labels all
     of them. `frame_id` names the frame of a manifest's or model's poses. `images` and `positions`
     are a COLMAP model's folder of photographs and table of known camera positions. `rotate_deg`
-    turns model views upright, clockwise; at 0, a bag's mounting does.
+    turns model views upright, clockwise; at 0, a bag's mounting does. `camera_height_m` is above
+    the ground, and gives a scale to poses that are worked out.
     """
 
     camera: Camera | None = None
@@ -38,6 +39,7 @@ class SourceOptions:
     positions: Path | None = None
     bag: BagOptions = field(default_factory=BagOptions)
     rotate_deg: int = 0
+    camera_height_m: float | None = None
 
 
 def open_queries(path: AnyPath, options: SourceOptions | None = None, truth: bool = True) -> Source:

@@ -30,11 +30,13 @@ class Fixes:
 
     def __init__(self, bag: Bag, topic: str = "") -> None:
         by_stamp: dict[int, Geotag] = {}
+        self.frame_id = ""
         for record in bag.records(find_gps_topic(bag, topic)):
             with suppress(InputError):
                 message = bag.decode(record)
                 if fix := read_fix(message):
                     by_stamp[stamp_ns(message.header.stamp) or record.time_ns] = fix
+                    self.frame_id = message.header.frame_id
         self._stamps = sorted(by_stamp)
         self._fixes = [by_stamp[stamp] for stamp in self._stamps]
 

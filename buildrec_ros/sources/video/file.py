@@ -38,25 +38,21 @@ class Video:
     map_frame = MapFrame()
 
     def __init__(
-        self,
-        path: Path,
-        camera: Camera | None = None,
-        landmarks: Path | None = None,
-        posed: bool = False,
+        self, path: Path, camera: Camera | None = None, landmarks: Path | None = None
     ) -> None:
         self.path, self.title, self._told = path, f"video {path}", False
         with self._open() as container:
             stream = container.streams.video[0]
-            self._duration_ns: int = (container.duration or 0) * 1000
+            self.duration_ns: int = (container.duration or 0) * 1000
             self._rate = float(stream.average_rate or 30)
-            self.count: int = stream.frames or round(self._duration_ns / 1e9 * self._rate)
+            self.count: int = stream.frames or round(self.duration_ns / 1e9 * self._rate)
             first = next(self._decode(container), None)
         if first is None:
             raise InputError(f"video {path} has no frame that can be decoded")
         check_size(first.width, first.height)
         self._turns = round(-first.rotation / 90) % 4
         self.camera = camera and self._upright(camera, (first.width, first.height))
-        self.labels = read_labels(landmarks, 0, self._duration_ns, posed) if landmarks else None
+        self.labels = read_labels(landmarks, 0, self.duration_ns, False) if landmarks else None
 
     def frames(self, posed: bool = True) -> Iterator[Photo]:
         """Every frame in order. It may be called again for another pass."""
@@ -107,7 +103,7 @@ class Video:
                 yield from frames
         except av.FFmpegError:
             self._tell_damage()
-        if 0 < reached_s + 1 / self._rate < 0.9 * self._duration_ns / 1e9 - 1:
+        if 0 < reached_s + 1 / self._rate < 0.9 * self.duration_ns / 1e9 - 1:
             self._tell_damage()
 
     def _tell_damage(self) -> None:

@@ -7,17 +7,20 @@ from typing import Any
 
 from tqdm import tqdm
 
+from buildrec_ros.cli.arguments.session_options import add_rotate_argument
 from buildrec_ros.cli.bag_options import add_bag_arguments, bag_options
-from buildrec_ros.cli.session_options import add_rotate_argument
 from buildrec_ros.database.facts import Source
+from buildrec_ros.database.survey import Survey
 from buildrec_ros.errors import InputError
 from buildrec_ros.localization.settings import Settings
+from buildrec_ros.outputs.findings import describe
 from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.sources.calibration import read_calibration
 from buildrec_ros.sources.opening import SourceOptions, decoded_ahead, open_frames, open_queries
 from buildrec_ros.threads import limit_threads
 
 EXIT_SKIPPED = 1
+MAX_FINDINGS = 25
 
 
 def add_reference_arguments(parser: ArgumentParser) -> None:
@@ -27,15 +30,29 @@ def add_reference_arguments(parser: ArgumentParser) -> None:
         type=Path,
         help="a folder of <landmark>/ folders, a photograph, manifest, COLMAP model, video or bag",
     )
+    parser.add_argument("--images", type=Path, metavar="FOLDER", help="a COLMAP model's images")
+    add_view_arguments(parser)
+
+
+def add_view_arguments(parser: ArgumentParser) -> None:
+    """The options of any source of views."""
     parser.add_argument("--landmark", default="", metavar="ID", help="label every photograph so")
-    add_rotate_argument(parser)
-    _add_calibration(parser)
-    model = parser.add_argument_group("COLMAP models")
-    model.add_argument("--images", type=Path, metavar="FOLDER", help="the model's photographs")
-    model.add_argument(
+    parser.add_argument(
         "--positions", type=Path, metavar="CSV", help="known camera positions: image, x, y, z"
     )
+    add_rotate_argument(parser)
+    _add_calibration(parser)
     add_bag_arguments(parser, "mapping")
+
+
+def add_height_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--camera-height",
+        dest="camera_height_m",
+        type=float,
+        metavar="METRES",
+        help="above the ground: the scale, where there is no odometry and no position",
+    )
 
 
 def add_frame_arguments(parser: ArgumentParser) -> None:
@@ -84,7 +101,7 @@ def source_options(args: Namespace) -> SourceOptions:
     camera = args.calibration and read_calibration(args.calibration, bag.rectified)
     given = {
         key: vars(args)[key]
-        for key in ("landmark", "images", "positions", "rotate_deg")
+        for key in ("landmark", "images", "positions", "rotate_deg", "camera_height_m")
         if key in args
     }
     return SourceOptions(camera, frame_id=bag.map_frame, bag=bag, **given)
@@ -120,3 +137,9 @@ def _add_calibration(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--calibration", type=Path, metavar="YAML", help="the camera's ROS calibration file"
     )
+
+
+def print_survey(source: Source) -> None:
+    """Say how the source's poses were worked out, if they were."""
+    if source.survey:
+        print(describe([Survey(**source.survey)], MAX_FINDINGS))

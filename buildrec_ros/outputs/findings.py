@@ -1,0 +1,46 @@
+"""How a map's poses were worked out, in words."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from buildrec_ros.database.survey import Survey
+from buildrec_ros.wording import counted, table
+
+
+def describe(surveys: Iterable[Survey], limit: int | None) -> str:
+    """A table for each, of at most `limit` rows."""
+    tables = []
+    for survey in surveys:
+        rows = findings(survey)
+        more = (
+            [("...", f"{len(rows) - limit:,} more in the report")] if limit and rows[limit:] else []
+        )
+        tables.append(table({survey.source: [*rows[:limit], *more]}))
+    return "\n".join(tables)
+
+
+def findings(survey: Survey) -> list[tuple[str, str]]:
+    """Rows for a table."""
+    scale = f"{survey.route_m:,.0f} m, by {survey.scale_by}" if survey.scale_by else "has no scale"
+    rows = [
+        ("placed", f"{survey.placed:,} of {counted(survey.shots, 'frame')} examined"),
+        ("route", scale),
+        ("loops closed", f"{len(survey.loops):,}"),
+    ]
+    if survey.lookalikes:
+        rows.append(("look-alikes", f"{counted(len(survey.lookalikes), 'place')} kept apart"))
+    if survey.fixes:
+        misses = np.linalg.norm(np.diff(np.reshape(survey.fixes, (-1, 2, 2)), axis=1), axis=2)
+        rows.append(
+            ("positions", f"missed by {np.median(misses):.2f} m, at most {misses.max():.2f}")
+        )
+    for camera, _ in survey.cameras:
+        across = math.degrees(2 * math.atan(camera.width / 2 / camera.fx))
+        text = f"estimated for {camera.width}x{camera.height}: focal length {camera.fx:.0f} px"
+        rows.append(("lens", f"{text} ({across:.0f}° across), k1 {camera.distortion[0]:.3f}"))
+    for first, last, count, reason in survey.unplaced:
+        frames = first if count == 1 else f"{count:,} frames, {first} to {last}"
+        rows.append(("not placed", f"{frames}: {reason}"))
+    return rows
