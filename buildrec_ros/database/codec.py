@@ -16,7 +16,7 @@ from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
 
-JPEG_QUALITY = 92
+JPEG_QUALITY = 85
 DECODER_LEVELS = 3  # by which two decoders may differ
 START_OF_SCAN, METADATA_MARKERS = 0xDA, (*range(0xE1, 0xEE), 0xEF, 0xFE)
 THUMBNAIL_PX, SAME_LEVELS = 8, 2.5

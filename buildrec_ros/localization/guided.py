@@ -10,11 +10,10 @@ from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.absolute import p3p_ransac, robust_step
 from buildrec_ros.geometry.correlation import search
 from buildrec_ros.geometry.errors import NoPoseError, PriorError
-from buildrec_ros.geometry.solution import LENS_DRIFT_PX
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.lens import Estimate, check_lens
 from buildrec_ros.localization.mapped_view import MappedView
-from buildrec_ros.localization.patch_fit import ROUGH_FIT, PatchFit, fit_patches
+from buildrec_ros.localization.patch_fit import MAX_FAR_ERROR_M, ROUGH_FIT, PatchFit, fit_patches
 from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.resection import Resection
 
@@ -26,6 +25,8 @@ MAX_REACH = 8  # in strides
 MAX_SHIFT_RAD = 0.12  # a prior whose position moves the points further may hold two bays
 MIN_CONTRAST = 3.0  # in grey levels
 PLAIN_SIGHT = 0.25  # of a view's range: this near to it, a frame should show what it shows
+BAY_MISFIT = 5.0  # a bay off, it was above this on real facades
+SAFE_DRIFT_PX = 0.2
 SURE_SHARE = 0.7  # a bay off, at most 0.66 of the patches of real facades were found
 NOTHING_MAPPED = "nothing mapped is in view"
 
@@ -87,12 +88,14 @@ class GuidedSearch:
         pose = p3p_ransac(np.vstack(rays), np.vstack(points), tolerance, MIN_PROBES)
         if not (fit := pose and fit_patches(frame, views, pose)):
             raise failure("the frame does not show the map's points where the prior puts them")
+        if fit.is_far and (fit.error > MAX_FAR_ERROR_M or not _is_this_bay(fit)):
+            raise NoPoseError("the frame is too far from the map's views")
         if _is_this_bay(fit):
             return check_lens(frame, views, fit)
         try:
             return self._matched(views)
         except NoPoseError:
-            raise failure(ROUGH_FIT) from None
+            raise (failure if fit.misfit > BAY_MISFIT else NoPoseError)(ROUGH_FIT) from None
 
     def _matched(self, views: Sequence[MappedView]) -> Estimate:
         return Resection(self._frame, self._frame.coarse, views).solve()[0]
@@ -111,6 +114,6 @@ class GuidedSearch:
 
 def _is_this_bay(fit: PatchFit) -> bool:
     """A rough map would excuse patches that are a bay off, so it does only if most are found."""
-    drift = min(fit.map_drift_rad, LENS_DRIFT_PX / fit.focal_px)
+    drift = min(fit.map_drift_rad, SAFE_DRIFT_PX / fit.focal_px)
     judged = fit if fit.share > SURE_SHARE else replace(fit, map_drift_rad=drift)
     return judged.fits_to_noise and not fit.solution.has_mirror

@@ -86,11 +86,12 @@ def _self_calibrate(
             if (usable := np.isfinite(rays[:, 0])).sum() < MIN_TRACKS:
                 return fit, change
             solution = refine(replace(seen, rays=rays).only(usable), pose)
+        if _extent(further - change, camera) < LINEAR_CHANGE:  # the patches would not move
+            return replace(fit, solution=solution), further
         if not (found := fit_patches(frame.seen_by(camera), views, solution.map_from_camera)):
             break
-        settled = _extent(further - change, camera) < LINEAR_CHANGE or found.share < fit.share
-        fit, change = found, further
-        if settled:
+        fit, change, is_worse = found, further, found.share < fit.share
+        if is_worse:
             break
     return fit, change
 

@@ -26,6 +26,7 @@ MIN_TRACKS = 25
 MIN_TRACKED_SHARE = 0.2
 AMPLE_SHARE = 0.45
 FAR_BASELINES = 3.0
+MAX_FAR_ERROR_M = 0.2  # far from the views, the covariance is itself less sure
 SETTLED_PX = 2.0
 SAME_PLACE = 0.02  # of the distance to the points
 ROUGH_FIT = (
@@ -65,12 +66,16 @@ class PatchFit:
         return float(np.sqrt(np.linalg.eigvalsh(self.covariance[:3, :3])[-1]))
 
     @property
+    def misfit(self) -> float:
+        return self.solution.misfit(self.map_drift_rad, self.focal_px)
+
+    @property
     def fits_to_noise(self) -> bool:
         """No two real windows are quite alike, so patches a bay off do not fit to their noise.
 
         On real facades the misfit of true poses was below 1.5, and that of others above 3.5.
         """
-        return self.solution.misfit(self.map_drift_rad, self.focal_px) < 1.5 + 3 * self.share
+        return self.misfit < 1.5 + 3 * self.share
 
     @property
     def is_far(self) -> bool:

@@ -16,7 +16,13 @@ from buildrec_ros.geometry.transform import Transform, carry_covariance
 from buildrec_ros.localization.guided import NOTHING_MAPPED, GuidedSearch
 from buildrec_ros.localization.lens import Estimate
 from buildrec_ros.localization.mapped_view import MappedView
-from buildrec_ros.localization.patch_fit import MIN_TRACKED_SHARE, MIN_TRACKS, PATCHES, PatchFit
+from buildrec_ros.localization.patch_fit import (
+    MAX_FAR_ERROR_M,
+    MIN_TRACKED_SHARE,
+    MIN_TRACKS,
+    PATCHES,
+    PatchFit,
+)
 from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.resection import Resection
 from buildrec_ros.localization.result import Location, Pose, RelativePose
@@ -25,7 +31,6 @@ FEW_VIEWS = 3
 MAX_VIEWS = 8
 CACHED_VIEWS = 12
 MAX_ERROR_M = 0.5
-MAX_FAR_ERROR_M = 0.2  # far from the views, the covariance is itself less sure
 MAX_TURN_DEG = 70.0
 METRES_PER_RAD = 8.0  # what a turn costs against a step, in choosing views
 
