@@ -9,8 +9,8 @@ from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.container import Column
 from buildrec_ros.database.facts import View
 from buildrec_ros.geometry.calibrated_image import CalibratedImage
-from buildrec_ros.mapping.partners import NEIGHBOURS, Partners
-from buildrec_ros.mapping.stereo import DepthMap
+from buildrec_ros.mapping.depth.partners import NEIGHBOURS, Partners
+from buildrec_ros.mapping.depth.stereo import DepthMap
 from buildrec_ros.threads import map_in_order
 
 MAPPING_VERSION = 6

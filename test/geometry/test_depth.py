@@ -3,7 +3,7 @@ import pytest
 
 from buildrec_ros.geometry.depth import smooth_part, triangulate_rays
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.mapping.planes import lies_near, vote_planes
+from buildrec_ros.mapping.depth.planes import lies_near, vote_planes
 
 seeded = pytest.mark.parametrize("seed", range(5))
 

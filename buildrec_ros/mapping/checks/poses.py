@@ -13,7 +13,7 @@ from buildrec_ros.database.facts import View
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.checks.conventions import check_convention, check_focal_length
 from buildrec_ros.mapping.checks.pair import Pair
-from buildrec_ros.mapping.partners import Partners
+from buildrec_ros.mapping.depth.partners import Partners
 from buildrec_ros.mapping.points import image_cache
 
 SAMPLE = 10  # pairs, and as many again of those that turn most

@@ -1,7 +1,7 @@
 import numpy as np
 
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.mapping.partners import MAX_CANDIDATES, Partners
+from buildrec_ros.mapping.depth.partners import MAX_CANDIDATES, Partners
 
 
 def pose(x, turn_rad=0.0):

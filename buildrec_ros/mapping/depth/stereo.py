@@ -15,24 +15,18 @@ from buildrec_ros.geometry.depth import (
     through,
     triangulate_rays,
 )
-from buildrec_ros.geometry.keypoints import SAME_BLOB_PX, Keypoints, rank_in_cell
+from buildrec_ros.geometry.keypoints import SAME_BLOB_PX, rank_in_cell
 from buildrec_ros.geometry.patches import track
-from buildrec_ros.geometry.relative import refine_motion
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.mapping.planes import lies_near, vote_planes
+from buildrec_ros.mapping.depth.planes import lies_near, vote_planes
+from buildrec_ros.mapping.depth.seeds import MIN_SEEDS, TRACK_TOLERANCE_PX, find_seeds
 
 MIN_FEATURES = 350
-FEATURES_PER_RAD = 8000
+FEATURES_PER_RAD = 8000  # of parallax to the nearest partner
 TRIED_PER_KEPT = 2
-FIRST_FEATURES = 1000
-CELLS = 40
+CELLS = 40  # over which the first features are spread
 MAIN_SHARE = 0.4
 MIN_POINTS = 20
-MIN_SEEDS = 12
-AMPLE_SEEDS = 100
-SEED_TOLERANCE_PX = 2.0
-TRACK_TOLERANCE_PX = 1.0
-MAX_CORRECTION_DEG = 5.0
 MAX_DEPTH_ERROR = 0.05  # relative standard deviation
 
 
@@ -63,15 +57,7 @@ class DepthMap:
         With `persist`, few matches are a reason to look for more, at several times the cost.
         """
         image, focal = self._image, partner.camera.focal_px
-        matches = _matched_rays(image.fine, partner.fine, FIRST_FEATURES)
-        pose = _corrected(matches[0], matches[1], partner_from_view, focal)
-        seed_rays, seed_depths = _seeds(matches[0], matches[1], pose, focal)
-        if persist and len(seed_rays) < AMPLE_SEEDS:
-            pairs = (image.fine, partner.fine), (image.oblique, partner.fine)
-            more = [_matched_rays(*pair) for pair in (*pairs, (image.fine, partner.oblique))]
-            matches = np.concatenate(more, axis=1)
-            pose = _corrected(matches[0], matches[1], partner_from_view, focal)
-            seed_rays, seed_depths = _seeds(matches[0], matches[1], pose, focal)
+        pose, seed_rays, seed_depths = find_seeds(image, partner, partner_from_view, persist)
         if len(seed_rays) < MIN_SEEDS:
             return False
         if not self._measurements:
@@ -182,49 +168,3 @@ class DepthMap:
         mean = old[agree] + share * (new - old)[agree]
         self._planes[both] = through(self._planes[both], rays[agree], mean)
         self._variance[both] = share * variance[agree]
-
-
-def _matched_rays(view: Keypoints, partner: Keypoints, count: int | None = None) -> Array:
-    ours, theirs, _ = view.only(slice(count)).match(partner.only(slice(count)))
-    return np.stack([view.rays[ours], partner.rays[theirs]])
-
-
-def _seeds(
-    rays: Array, partner_rays: Array, pose: Transform, focal_px: float
-) -> tuple[Array, Array]:
-    """The rays and inverse depths of the matches that can be trusted.
-
-    A window matched to its neighbour meets the epipolar line too, at a depth far from the wall.
-    So a match must also lie near the plane that those around it vote for, in both images.
-    """
-    kept = epipolar_inliers(rays, partner_rays, pose, SEED_TOLERANCE_PX / focal_px)
-    rays, partner_rays = rays[kept], partner_rays[kept]
-    depths = triangulate_rays(rays, partner_rays, pose).inverse_depth
-    if len(rays) < MIN_SEEDS:
-        return rays, depths
-    partner_depths = 1 / pose.apply(rays / depths[:, None])[:, 2]
-    kept = np.ones(len(rays), bool)
-    for each, inverse_depth in ((rays, depths), (partner_rays, partner_depths)):
-        kept &= lies_near(vote_planes(each, each, inverse_depth), each, inverse_depth)
-    return rays[kept], depths[kept]
-
-
-def _corrected(rays: Array, partner_rays: Array, given: Transform, focal_px: float) -> Transform:
-    """The given relative pose or, if it misses the matches, one close by with the same baseline.
-
-    A robot's own localisation is off by a degree or so, which is ten pixels or more.
-    """
-    near = epipolar_inliers(rays, partner_rays, given, np.radians(MAX_CORRECTION_DEG))
-    if near.sum() < 3 * MIN_SEEDS:
-        return given
-    rays, partner_rays, tolerance = rays[near], partner_rays[near], TRACK_TOLERANCE_PX / focal_px
-    explained = epipolar_inliers(rays, partner_rays, given, tolerance).sum()
-    if explained > 0.6 * len(rays):
-        return given
-    refined = refine_motion(
-        rays, partner_rays, refine_motion(rays, partner_rays, given, 8 * tolerance), tolerance
-    )
-    shift, turn_deg = given.distance_to(refined)
-    close = turn_deg < MAX_CORRECTION_DEG and shift < 0.3 * np.linalg.norm(given.translation)
-    gain = epipolar_inliers(rays, partner_rays, refined, tolerance).sum() - 1.3 * explained
-    return refined if close and gain > MIN_SEEDS else given

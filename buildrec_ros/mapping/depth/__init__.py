@@ -1,0 +1,1 @@
+"""Giving depth to the features of posed views."""
