@@ -15,7 +15,7 @@ from buildrec_ros.mapping.editing import (
     build_database,
     remove_landmarks,
 )
-from buildrec_ros.mapping.references import open_references
+from buildrec_ros.mapping.references import open_references, open_survey
 from buildrec_ros.mapping.releases import upgrade_database
 from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.sources.bag.options import BagOptions
@@ -56,6 +56,7 @@ __all__ = [
     "open_photo",
     "open_queries",
     "open_references",
+    "open_survey",
     "read_calibration",
     "remove_landmarks",
     "upgrade_database",

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from buildrec_ros.database.database import Database
+from buildrec_ros.features.image import size_of
 from buildrec_ros.geometry.transform import carry_covariance
+from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.result import Candidate, Location, Pose, Recognition, Status
 from buildrec_ros.threads import serial_algebra
 from buildrec_ros.tracking.estimation.hypothesis import PLAIN_CHI2, Hypothesis
@@ -24,7 +26,7 @@ def look_guided(sight: Sight, tracker: Tracker, fault: str) -> Look:
     """The pose near a settled hypothesis, or else a search. Nothing, if the frame has a fault."""
     if fault:
         return Look(Recognition(Status.UNKNOWN, reason=fault, pose_reason=fault))
-    database, contradicted, guided = tracker.localizer.database, [], None
+    database, contradicted, guided, failure = tracker.localizer.database, [], None, ""
     for each in _worth_following(tracker.mixture) if tracker.has_points else ():
         location, view = _locate(sight, tracker, each)
         if location.pose:
@@ -37,9 +39,12 @@ def look_guided(sight: Sight, tracker: Tracker, fault: str) -> Look:
                 break
         if location.pose or location.contradicts_prior:
             contradicted.append(each)
+        failure = location.reason
     result = sight.search(_expected_views(sight, tracker))
     if guided and not result.pose:
         return Look(guided, tuple(contradicted), guided=True)
+    if result.status is Status.UNKNOWN:  # the track may yet name it
+        result = replace(result, pose_reason=failure or result.reason)
     return Look(result, tuple(contradicted))
 
 
@@ -63,11 +68,12 @@ def _worth_following(mixture: Mixture) -> list[Hypothesis]:
 
 def _locate(sight: Sight, tracker: Tracker, each: Hypothesis) -> tuple[Location, int]:
     poses, camera = tracker.localizer.poses, each.camera(sight.base_from_camera)
-    if not (sight.query and (views := poses.views_near(camera))):
+    lens = tracker.lenses.camera(sight.camera, size_of(sight.image))
+    if not (lens and (views := poses.views_near(camera))):
         return Location(), 0
     lever_arm = camera.translation - each.filter.map_from_base.translation
     prior = Pose(camera, carry_covariance(each.filter.covariance[POSE, POSE], lever_arm))
-    return poses.locate(sight.query, views, prior), views[0]
+    return poses.locate(Query(sight.image, lens), views, prior), views[0]
 
 
 def _expected_views(sight: Sight, tracker: Tracker) -> list[int]:

@@ -10,7 +10,6 @@ from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import locate_base
 from buildrec_ros.localization.localizer import Localizer
-from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.result import Recognition, Status
 from buildrec_ros.localization.upright import Turn
 from buildrec_ros.recognition.stopwatch import Stopwatch
@@ -56,10 +55,6 @@ class Sight:
     @cached_property
     def glance(self) -> Glance:
         return Glance.of(self.image)
-
-    @cached_property
-    def query(self) -> Query | None:
-        return Query(self.image, self.camera) if self.camera else None
 
     @property
     def fault(self) -> str:
