@@ -14,7 +14,7 @@ from buildrec_ros.mapping.depth.stereo import DepthMap
 from buildrec_ros.threads import map_in_order
 
 MAPPING_VERSION = 6
-MAX_PARTNERS = 4
+MAX_PARTNERS = 4  # one fewer where views stand close together
 VITAL_PARTNERS = 2
 CACHED_VIEWS = 24
 
@@ -89,7 +89,7 @@ def triangulate(
             other_from_view = poses[other].inverse() @ poses[index]
             if depths.add(image(other), other_from_view, persist=rank < VITAL_PARTNERS):
                 used.append(other)
-            if len(used) == MAX_PARTNERS:
+            if len(used) == MAX_PARTNERS - depths.is_dense:
                 break
         row = depths.row()
         return row and row | {"partners": np.array(used, np.int32)}

@@ -5,8 +5,8 @@ import numpy as np
 from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.patches import nearness
 
-TRIALS = 120
-MAX_SEEDS = 400
+TRIALS = 90
+MAX_SEEDS = 300
 TOLERANCE = 0.02  # of the inverse depth
 RELIEF = 0.12  # how far a facade's own features stand out from it, likewise
 

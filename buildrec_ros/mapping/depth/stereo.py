@@ -49,6 +49,10 @@ class DepthMap:
         self._variance = np.full(len(self._view.xy), np.inf)
         self._measurements: list[_Measurement] = []
 
+    @property
+    def is_dense(self) -> bool:
+        return self._count == MIN_FEATURES
+
     def add(
         self, partner: CalibratedImage, partner_from_view: Transform, persist: bool = False
     ) -> bool:
