@@ -112,7 +112,10 @@ class World:
         while len(poses) < TICKS:
             poses.append(poses[-1] @ step)
         scans = [scan_message(self._cells, pose) for pose in poses]
-        images = [self._street.render(pose @ BASE_FROM_CAMERA, light) for pose in poses]
+        images = [
+            self._street.render(pose @ BASE_FROM_CAMERA, light, seed=seed)
+            for seed, pose in enumerate(poses)
+        ]
         truth, on_the_way = {}, deque()
         self._beliefs.clear()
         for tick, _ in zip(range(TICKS), self._robot.ticks(np.inf), strict=False):

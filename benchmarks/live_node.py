@@ -185,6 +185,11 @@ def header(stamp_ns=None, frame_id="camera_optical"):
     )
 
 
+def exposures(pixels, count=12):
+    """More than the node remembers, so that going round them is no frozen camera."""
+    return [with_noise(pixels) for _ in range(count)]
+
+
 def with_noise(pixels):
     """As a live sensor would give them again."""
     return cv2.add(pixels, _rng.integers(0, 2, pixels.shape, np.uint8))

@@ -1,14 +1,17 @@
 """What the node adds to the library's time, and each of its interfaces on small and large input.
 
-    python -m benchmarks.node [--seconds 10] [--reliable]
+    python -m benchmarks.node [--seconds 10] [--reliable] [--localize]
 
 The frames are rendered, and all give a pose. A frame's time in the node runs from when the camera
 began to publish it, or from the previous result if that came later, until its result arrives.
 Short rounds of the library and the node take turns, each while the other is idle. A frame is
 compared with the library's rounds before and after it, so a drift in the host's speed cancels.
+With --localize the robot is parked, and put before another landmark every seventh frame; the
+library's time is still that of a search.
 """
 
 import argparse
+import itertools
 import math
 import time
 from pathlib import Path
@@ -27,9 +30,10 @@ from benchmarks import live_node
 from benchmarks.datasets import print_table
 from benchmarks.live_node import camera_info, header, image_message, running_node
 from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.editing import build_database
 from buildrec_ros.recognizer import Recognizer
-from buildrec_ros.ros.clients.demo_robot import MOUNTING
+from buildrec_ros.ros.clients.demo_robot import MOUNTING, odometry_message
 from buildrec_ros.simulation import Street
 from buildrec_ros.sources.frames import decode_frame, stamp_ns
 from buildrec_ros.threads import limit_threads
@@ -43,6 +47,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seconds", type=float, default=10, help="of camera, for each row")
     parser.add_argument("--reliable", action="store_true", help="a reliable camera")
+    parser.add_argument("--localize", action="store_true", help="track, and broadcast map to odom")
     args = parser.parse_args()
     live_node.as_a_camera_driver()
     limit_threads(0)
@@ -89,10 +94,11 @@ class CameraFeed:
     """Shows the frames to the node, one round at a time."""
 
     def __init__(self, robot, frames, qos):
-        self._robot, self._frames = robot, frames
+        """`frames` has several exposures of each view."""
+        self._robot, self._frames, self._count = robot, frames, itertools.count()
         self._arrived_ns = {}  # by the frame's stamp
         robot.node.create_subscription(RecognizedBuilding, "landmark", self._on_result, 100)
-        self._publisher = robot.publisher(type(frames[0]), live_node.topic_of(frames[0]), qos)
+        self._publisher = robot.publisher(type(frames[0][0]), live_node.topic_of(frames[0][0]), qos)
 
     def round(self):
         """Leaves the node idle. Returns each result's view, time in the node and interval, in ms.
@@ -105,9 +111,12 @@ class CameraFeed:
             if number >= live_node.RATE_HZ * ROUND_S and len(answered) > 1:
                 break
             view = number // FRAMES_PER_VIEW % len(self._frames)
-            self._frames[view].header = header()
-            shown[stamp_ns(self._frames[view].header.stamp)] = view
-            self._publisher.publish(self._frames[view])
+            frame = self._frames[view][next(self._count) % len(self._frames[view])]
+            frame.header = header()
+            time_ns = stamp_ns(frame.header.stamp)
+            shown[time_ns] = view
+            self._robot.deliver("odom", odometry_message(Transform.identity(), time_ns))
+            self._publisher.publish(frame)
         for _ in self._robot.ticks(LOST_AFTER_S):
             if max(shown) in self._arrived_ns:
                 break
@@ -130,9 +139,10 @@ def latency(database, street, size, encode, args):
         return np.array([elapsed_ms(recognizer.recognize, i, camera, repeats=3) for i in images])
 
     rounds = []
-    with running_node(database, camera_mounting=MOUNTING) as robot:
+    with running_node(database, camera_mounting=MOUNTING, localize=args.localize) as robot:
         robot.publisher(CameraInfo, "camera_info").publish(camera_info(camera))
-        feed = CameraFeed(robot, frames, 1 if args.reliable else qos_profile_sensor_data)
+        live = [list(map(encode, live_node.exposures(view))) for view in views]
+        feed = CameraFeed(robot, live, 1 if args.reliable else qos_profile_sensor_data)
         feed.round()  # to warm up
         before = library_round()
         for _ in range(math.ceil(args.seconds / ROUND_S)):
@@ -158,17 +168,16 @@ def interfaces(database, street, size):
         robot.publisher(CameraInfo, "camera_info").publish(camera_info(camera))
         times = {"start, until active": 1e3 * (time.perf_counter() - started)}
         robot.listen(PoseWithCovarianceStamped, "initialpose")
-        frame = image_message(view)
+        frames = itertools.cycle([image_message(each) for each in live_node.exposures(view)])
 
         def show():
+            frame = next(frames)
             frame.header = header()
             robot.show(frame)
 
         def relocalize():
             _, result, _ = robot.relocalize()
-            show()
-            show()
-            robot.wait(result.done)
+            robot.wait(lambda: result.done() or show())
 
         def explain():
             pictures = robot.listen(Image, "recognizer/debug_image")
@@ -178,10 +187,10 @@ def interfaces(database, street, size):
 
         actions = {
             "`image` to `landmark`": show,
-            "`~/recognize`": lambda: robot.call(Recognize, "recognize", image=frame),
+            "`~/recognize`": lambda: robot.call(Recognize, "recognize", image=next(frames)),
             "`~/load_database`": lambda: robot.call(LoadDatabase, "load_database"),
             "`~/reset`": lambda: robot.call(Trigger, "reset"),
-            "`~/relocalize`, two frames": relocalize,
+            "`~/relocalize`": relocalize,
             "`image` to `~/debug_image`": explain,
         }
         times |= {name: elapsed_ms(action, repeats=5) for name, action in actions.items()}

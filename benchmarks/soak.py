@@ -1,8 +1,10 @@
-"""A long run at 30 Hz, with bad frames, clock jumps, database swaps and relocalizations mixed in.
+"""A long run at 30 Hz, as the localiser, with bad frames, clock jumps, swaps and goals mixed in.
 
     python -m benchmarks.soak [--minutes 30]
 
-The frames are rendered. The first fifth of the run is the warm-up.
+The frames are rendered: the robot drives down the street, and is kidnapped back to its start.
+Its odometry is reset at every other kidnapping, and it gets GPS and hints.
+The first fifth of the run is the warm-up.
 
 The limit on memory applies to the node's own: its anonymous pages, resident or swapped. RSS also
 counts library code and mapped files, which the kernel drops and reads again as it sees fit.
@@ -20,18 +22,20 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from buildrec_ros.action import Relocalize
-from buildrec_ros.msg import RecognizedBuilding
+from buildrec_ros.msg import RecognizedBuilding, Track
 from buildrec_ros.srv import LoadDatabase
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, Image, NavSatFix
 
 from benchmarks import live_node
 from benchmarks.datasets import print_table
 from benchmarks.live_node import camera_info, header, image_message, running_node
+from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.editing import build_database
-from buildrec_ros.ros.clients.demo_robot import MOUNTING
+from buildrec_ros.ros.clients.demo_robot import MOUNTING, odometry_message
 from buildrec_ros.simulation import Street, drive
+from buildrec_ros.simulation.story import wheel_odometry
 from buildrec_ros.sources.frames import stamp_ns
 
 PARTS, WARM_UP_PARTS = 10, 2
@@ -51,11 +55,13 @@ def memory_mb(process_id):
 class Soak:
     def __init__(self, robot, street, database, replacements):
         self._robot, self._database, self._replacements = robot, database, replacements
-        self._frames = [image_message(shot.photo.load()) for shot in drive(street, step_m=2)]
+        shots = list(drive(street, step_m=0.5))
+        self._frames = [image_message(shot.photo.load()) for shot in shots]
+        self._wheels = list(wheel_odometry(shots, Transform.identity()))
         self._rng = np.random.default_rng(0)
         self._offset_ns, self._sent_ns, self._delays_ms = 0, {}, []
         self.events = Counter()
-        robot.listen(PoseWithCovarianceStamped, "initialpose")
+        robot.listen(Track, "track")
         robot.node.create_subscription(RecognizedBuilding, "landmark", self._on_result, 100)
         robot.publisher(CameraInfo, "camera_info").publish(camera_info(street.camera))
         self._camera = robot.publisher(Image, "image", qos_profile_sensor_data)
@@ -68,7 +74,7 @@ class Soak:
             self._step(self.events["frames"])
             self.events["frames"] += 1
             memories.append(memory_mb(self._robot.process.pid))
-        self.events["seeds"] += len(self._robot.heard["initialpose"])
+        self.events.update(track.state for track in self._robot.heard["track"])
         for messages in self._robot.heard.values():
             messages.clear()
         delays = np.percentile(self._delays_ms or [np.nan], [50, 99])
@@ -84,7 +90,11 @@ class Soak:
             self._loader.call_async(LoadDatabase.Request()).add_done_callback(self._on_swap)
         if number % GOAL_EVERY == 0:
             self._robot.action.send_goal_async(Relocalize.Goal(timeout_s=3.0))
-        frame = self._frames[number // 5 % len(self._frames)]
+            self._robot.deliver("initialpose", PoseWithCovarianceStamped())
+        lap, index = divmod(number, len(self._frames))
+        frame, odometry = self._frames[index], self._wheels[index]
+        if lap % 2:
+            odometry = self._wheels[-1] @ odometry
         if self._rng.random() < BAD_SHARE:
             encoding = str(self._rng.choice(["bgr8", "16UC1", "yuv422", "nonsense"]))
             data = array.array("B", bytes(int(self._rng.integers(5000))))
@@ -92,6 +102,11 @@ class Soak:
         now_ns = time.time_ns()
         frame.header = header(now_ns + self._offset_ns)
         self._sent_ns[now_ns + self._offset_ns] = now_ns
+        self._robot.deliver("odom", odometry_message(odometry, now_ns + self._offset_ns))
+        if number % live_node.RATE_HZ == 0:
+            self._robot.deliver(
+                "gps/fix", NavSatFix(header=frame.header, latitude=48.0, longitude=8.0)
+            )
         self._camera.publish(frame)
 
     def _on_swap(self, future):
@@ -115,7 +130,7 @@ def main():
         build_database(street.references(bearings_deg=(-20, 3, 20)), second)
         cut.write_bytes(first.read_bytes()[:100_000])
         shutil.copy(first, live)
-        with running_node(live, camera_mounting=MOUNTING) as robot:
+        with running_node(live, camera_mounting=MOUNTING, localize=True) as robot:
             soak = Soak(robot, street, live, (second, cut, first))
             parts = np.array([soak.run(part_s) for _ in range(PARTS)])
             tracebacks = robot.log.count("Traceback")
