@@ -3,8 +3,9 @@
 It takes recognizer.launch.py's arguments, and serves the occupancy grid of `map` if one is given.
 """
 
+from pathlib import Path
+
 from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction
-from launch.substitutions import PathJoinSubstitution, ThisLaunchFileDir
 from launch_ros.actions import Node
 
 from buildrec_ros.ros import launching
@@ -16,7 +17,7 @@ def generate_launch_description():
         [
             DeclareLaunchArgument("map", default_value="", description="A map_server YAML file."),
             IncludeLaunchDescription(
-                PathJoinSubstitution([ThisLaunchFileDir(), "recognizer.launch.py"]),
+                str(Path(__file__).with_name("recognizer.launch.py")),
                 launch_arguments={"localize": "true"}.items(),
             ),
             OpaqueFunction(function=map_server),

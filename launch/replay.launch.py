@@ -3,6 +3,8 @@
 It also takes recognizer.launch.py's arguments.
 """
 
+from pathlib import Path
+
 from launch.actions import (
     DeclareLaunchArgument,
     ExecuteProcess,
@@ -12,7 +14,7 @@ from launch.actions import (
     Shutdown,
 )
 from launch.event_handlers import OnProcessExit
-from launch.substitutions import LaunchConfiguration, PathJoinSubstitution, ThisLaunchFileDir
+from launch.substitutions import LaunchConfiguration
 from launch_ros.substitutions import ExecutableInPackage
 
 from buildrec_ros.ros.launching import replay_options
@@ -38,7 +40,7 @@ def generate_launch_description():
             ),
             RegisterEventHandler(OnProcessExit(on_exit=stop_the_other)),
             IncludeLaunchDescription(
-                PathJoinSubstitution([ThisLaunchFileDir(), "recognizer.launch.py"]),
+                str(Path(__file__).with_name("recognizer.launch.py")),
                 launch_arguments={"use_sim_time": "true"}.items(),
             ),
             OpaqueFunction(function=player),

@@ -5,8 +5,9 @@ those that arrive, so there is no queue and no lock. Only map to odom and a load
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -16,8 +17,10 @@ from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo
+from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
+from buildrec_ros.arrays import Image
 from buildrec_ros.errors import BuildrecError
 from buildrec_ros.localization.base import BasePose
 from buildrec_ros.localization.result import Status
@@ -38,6 +41,7 @@ from buildrec_ros.ros.parameters import Parameters, declare_parameters
 from buildrec_ros.ros.pipeline import Pipeline, open_recognizer
 from buildrec_ros.ros.relocalization import REQUESTS, Relocalization
 from buildrec_ros.sources.calibration import is_rectified
+from buildrec_ros.sources.frames import decode_frame
 from buildrec_ros.srv import LoadDatabase, Recognize
 from buildrec_ros.tracking.timeline import MAX_LATENESS_NS, Order
 from buildrec_ros.wording import counted
@@ -135,17 +139,17 @@ class RecognizerNode(SturdyLifecycleNode):
         self._localization.close()
         super().destroy_node()
 
-    def _process(self, message: Any) -> None:
+    def _process(self, header: Header, load: Callable[[], Image]) -> None:
         assert self._pipeline and self._camera
         started, pipeline = time.perf_counter(), self._pipeline
-        frame = pipeline.with_sensors(pipeline.frame(message, self._camera.info))
+        frame = pipeline.with_sensors(pipeline.frame(header, load, self._camera.info))
         step, fault = pipeline.answer(frame, pipeline.session.step)
         if step.order is Order.LATE:
             self._camera.counts.late += 1
             return
         if step.order is Order.JUMPED_BACK:
             self.get_logger().info("time jumped back: starting afresh", throttle_duration_sec=5)
-            self._sensors.odometry.forget()
+            self._sensors.odometry.forget_after(frame.stamp_ns)
 
         map_frame = pipeline.database.map_frame.frame_id
         self._localization.publish(step.track, frame.stamp_ns)
@@ -166,6 +170,7 @@ class RecognizerNode(SturdyLifecycleNode):
         self._relocalization.keep_up()
         if self._camera and self._pipeline:
             self._camera.follow()
+            self._localization.keep_up()
             self._display.show_landmarks(self._pipeline.database)
             if self._camera.silent_s > self._values.camera_timeout_s:
                 self._coast(self._pipeline)
@@ -176,7 +181,7 @@ class RecognizerNode(SturdyLifecycleNode):
         if now_ns < self._answered_ns - MAX_LATENESS_NS:
             self._answered_ns = now_ns
             self._forget("the clock has jumped back")
-            self._sensors.odometry.forget()
+            self._sensors.odometry.forget_after(now_ns)
         elif self._localization.track.pose and now_ns > self._answered_ns + MAX_LATENESS_NS:
             self._localization.publish(pipeline.coast(now_ns), now_ns)
 
@@ -241,7 +246,8 @@ class RecognizerNode(SturdyLifecycleNode):
             return response
         own_info = request.camera_info != CameraInfo()
         info = request.camera_info if own_info else self._camera and self._camera.info
-        step, _ = pipeline.answer(pipeline.frame(image, info, own_info), pipeline.session.judge)
+        frame = pipeline.frame(image.header, partial(decode_frame, image), info, own_info)
+        step, _ = pipeline.answer(frame, pipeline.session.judge)
         response.result = result_message(step, pipeline.database.map_frame.frame_id)
         return response
 

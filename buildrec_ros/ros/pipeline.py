@@ -5,13 +5,12 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
+from buildrec_ros.arrays import Image
 from buildrec_ros.database.database import Database
 from buildrec_ros.errors import BuildrecError, DatabaseError, InputError
 from buildrec_ros.geometry.camera import RECTIFIED, Camera
@@ -22,7 +21,7 @@ from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.ros.inputs.sensors import Sensors
 from buildrec_ros.ros.parameters import Parameters
 from buildrec_ros.sources.calibration import in_tf_frame, read_calibration
-from buildrec_ros.sources.frames import decode_frame, stamp_ns
+from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.sources.tf import TransformError
 from buildrec_ros.threads import limit_threads
 from buildrec_ros.tracking.frame import Frame, Step
@@ -58,12 +57,15 @@ class Pipeline:
             recognizer, parameters.session, session, fast_path=parameters.localize
         )
 
-    def frame(self, message: Any, info: CameraInfo | None, own_info: bool = False) -> Frame:
-        """Of an Image or CompressedImage. `own_info` puts `info` before a calibration file."""
-        header = message.header
-        frame = Frame(
-            partial(decode_frame, message), stamp_ns(header.stamp), frame_id=header.frame_id
-        )
+    def frame(
+        self,
+        header: Header,
+        load: Callable[[], Image],
+        info: CameraInfo | None,
+        own_info: bool = False,
+    ) -> Frame:
+        """`own_info` puts `info` before a calibration file."""
+        frame = Frame(load, stamp_ns(header.stamp), frame_id=header.frame_id)
         try:
             camera, tf = self._camera(info, own_info), self._sensors.tf.current()
             frame = replace(frame, camera=in_tf_frame(camera, header.frame_id, tf))

@@ -11,6 +11,7 @@ from buildrec_ros.geometry.transform import Transform, is_unit
 from buildrec_ros.sources.frames import stamp_ns
 
 MAX_GAP_S = 2.0
+JUMP_SLACK_NS = 500_000_000
 MAX_SAMPLES = 20_000
 MAX_FRAMES = 10_000
 
@@ -69,7 +70,7 @@ class TransformTree:
             or static
             or link.static
             or link.parent != parent
-            or stamp < link.stamps[-1] - self._history_ns  # the clock jumped back
+            or stamp < link.stamps[-1] - MAX_GAP_S * 1e9  # the clock jumped back
         ):
             link = self._links[child] = _Link(parent, static)
         at = bisect_left(link.stamps, stamp)
@@ -79,9 +80,13 @@ class TransformTree:
         old = max(old, len(link.stamps) - MAX_SAMPLES)
         del link.stamps[:old], link.samples[:old]
 
-    def forget_motion(self) -> None:
-        """Drop all but the static transforms, as is right when the clock jumps back."""
-        self._links = {child: link for child, link in self._links.items() if link.static}
+    def forget_after(self, time_ns: int) -> None:
+        """The clock has jumped back to this time: drop the frames that have yet to follow it."""
+        self._links = {
+            child: link
+            for child, link in self._links.items()
+            if link.static or link.stamps[-1] <= time_ns + JUMP_SLACK_NS
+        }
 
     def ancestors(self, frame: str) -> list[str]:
         """The frame, its parent, and so on up to the root."""

@@ -15,6 +15,7 @@ from ros_support import (
     set_parameters,
     with_noise,
 )
+from video_support import packets
 
 # isort: split
 from buildrec_ros.srv import LoadDatabase, Recognize
@@ -76,6 +77,20 @@ def test_compressed_frames_are_answered_too(robot, bakery):
     unnamed.format = ""
     for frame in (unnamed, compressed_message(grey)):
         assert robot.show(frame).landmark_id == "bakery"
+
+
+def test_h264_is_answered_from_its_first_key_frame(robot, bakery, street):
+    def send(sent):
+        for _, data in sent:
+            message = CompressedImage(header=header(), format="h264", data=array.array("B", data))
+            robot.send(message)
+            robot.spin(0.01)
+
+    museum = street.render(street.view_of(street.known[-1], 12, 10))
+    video, known = packets([bakery] * 4 + [museum] * 8, "libx264"), len(robot.results)
+    robot.wait(lambda: send(video) or any(r.landmark_id == "museum" for r in robot.results[known:]))
+    robot.spin(0.5)
+    assert {result.status for result in robot.results[known:]} == {"recognized"}
 
 
 def test_an_unknown_building_and_a_blank_frame_are_unknown_with_a_reason(robot, street):

@@ -70,11 +70,15 @@ def test_old_poses_are_forgotten_and_a_clock_that_jumps_back_starts_afresh():
     assert tree.lookup("map", "base").translation[0] == -1
 
 
-def test_forgetting_motion_keeps_the_mounting():
+def test_a_jump_back_keeps_the_mounting_and_what_has_followed_the_clock():
     tree = TransformTree()
     tree.add(tf(S, "map", "base", at(1)))
     tree.add(tf(0, "base", "camera", at(2)), static=True)
-    tree.forget_motion()
+    tree.add(tf(9 * S, "map", "base", at(1)))
+    for stamp_s in (9, 1):
+        tree.add(tf(stamp_s * S, "base", "head", at(stamp_s)))
+    tree.forget_after(S)
+    assert tree.lookup("base", "head").translation[0] == 1
     assert tree.ancestors("camera") == ["camera", "base"]
 
 

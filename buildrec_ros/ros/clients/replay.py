@@ -1,5 +1,6 @@
 """Publishing a bag's camera, transforms, odometry and GPS with simulated time."""
 
+import array
 import logging
 import time
 from collections.abc import Sequence
@@ -10,23 +11,29 @@ from rclpy.exceptions import NameValidationException
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import deserialize_message, serialize_message
+from sensor_msgs.msg import CompressedImage
+from std_msgs.msg import Header
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.camera import RECTIFIED
 from buildrec_ros.msg import RecognizedBuilding
 from buildrec_ros.ros.clients.client import POLL_S, Client, connected
+from buildrec_ros.ros.messages import to_stamp
 from buildrec_ros.sources.bag.fixes import find_gps_topic
 from buildrec_ros.sources.bag.reader import TF_MESSAGE, Bag, Record
 from buildrec_ros.sources.bag.rig import DEFAULT_MAP_FRAME, find_odometry_topic
 from buildrec_ros.sources.bag.topics import (
     COMPRESSED_IMAGE,
+    IMAGE,
     find_camera,
     named_topic,
     of_other_robots,
     topics_of,
 )
 from buildrec_ros.sources.calibration import is_rectified
+from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.sources.tf import frame_name
+from buildrec_ros.sources.video.packets import VIDEO_TYPES
 
 ANSWER_TIMEOUT_S = 10.0
 MAX_PAUSE_NS = 10 * 10**9
@@ -73,7 +80,7 @@ class _Player:
     def __init__(self, client: Client, bag: Bag, playback: Playback) -> None:
         self._client, self._bag, self._playback = client, bag, playback
         self._image, self._info = find_camera(bag, playback.image_topic, playback.camera_info_topic)
-        compressed = bag.topics[self._image].type == COMPRESSED_IMAGE
+        compressed = bag.topics[self._image].type != IMAGE
         aliases = {self._image: ["image/compressed" if compressed else "image"]}
         if self._info:
             aliases[self._info] = ["camera_info"]
@@ -152,6 +159,14 @@ class _Player:
         return True
 
     def _as_needed(self, record: Record, data: bytes, publisher: Publisher) -> bytes:
+        if record.type in VIDEO_TYPES:
+            packet = self._bag.decode(record)
+            stamp = to_stamp(stamp_ns(packet.header.stamp))
+            header = Header(stamp=stamp, frame_id=packet.header.frame_id)
+            payload = array.array("B", bytes(packet.data))
+            return serialize_message(
+                CompressedImage(header=header, format=packet.format, data=payload)
+            )
         if record.type == TF_MESSAGE and self._playback.drop_map_tf:
             tf = deserialize_message(data, publisher.msg_type)
             tf.transforms = [
@@ -170,6 +185,7 @@ class _Player:
 
     def _advertise(self, topic: str, aliases: Sequence[str]) -> list[Publisher]:
         kind, node = self._bag.topics[topic].type, self._client.node
+        kind = COMPRESSED_IMAGE if kind in VIDEO_TYPES else kind
         module, _, name = kind.replace("/", ".").rpartition(".")
         try:
             message_type = getattr(import_module(module), name)

@@ -10,14 +10,19 @@ from typing import Any
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Header
 
+from buildrec_ros.arrays import Image as Pixels
 from buildrec_ros.ros.inputs.subscriptions import Gate, MatchedSubscription
 from buildrec_ros.ros.internals import numbered
+from buildrec_ros.ros.messages import to_stamp
 from buildrec_ros.ros.parameters import Parameters
-from buildrec_ros.sources.frames import stamp_ns
+from buildrec_ros.sources.frames import decode_frame, stamp_ns
+from buildrec_ros.sources.video.packets import PacketDecoder, Picture, video_codec
 from buildrec_ros.tracking.timeline import MAX_LATENESS_NS
 
 SUFFIX = "/compressed"
+VIDEO_DEPTH = 300  # a picture needs every packet since the last key frame
 
 
 @dataclass
@@ -42,7 +47,10 @@ class CameraInput:
     """Calls `on_frame` with each frame that the node has time for."""
 
     def __init__(
-        self, node: Node, parameters: Callable[[], Parameters], on_frame: Callable[[Any], None]
+        self,
+        node: Node,
+        parameters: Callable[[], Parameters],
+        on_frame: Callable[[Header, Callable[[], Pixels]], None],
     ) -> None:
         self.counts = FrameCounts()
         self._node, self._parameters, self._on_frame = node, parameters, on_frame
@@ -63,6 +71,7 @@ class CameraInput:
         }
         self._streams = {"raw": _Stream(), "compressed": _Stream()}
         self._duplicated = False
+        self._decoders: dict[str, PacketDecoder] = {}
         self.follow()
 
     @property
@@ -114,12 +123,32 @@ class CameraInput:
         if self._is_duplicate(stream):
             self._duplicated = True
             return
+        header = frame.header
+        load: Callable[[], Pixels] = partial(decode_frame, frame)
+        if codec := video_codec(frame):
+            stream.sequence = None
+            if not (picture := self._newest_picture(codec, frame, self._topics[kind])):
+                return
+            header.stamp, load = to_stamp(picture[0]), picture[1]
         if rest_ns := self._rest_ns():
             self._gate.is_open = False
             self._rest.timer_period_ns = rest_ns
             self._rest.reset()
-        self._on_frame(frame)
+        self._on_frame(header, load)
         self.counts.waiting_since_s = time.monotonic()
+
+    def _newest_picture(
+        self, codec: str, packet: Any, topic: MatchedSubscription
+    ) -> Picture | None:
+        topic.depth = VIDEO_DEPTH
+        if codec not in self._decoders:
+            self._decoders[codec] = PacketDecoder(codec)
+        newest = None
+        for each in (packet, *topic.waiting()):
+            for picture in self._decoders[codec].decode(each, stamp_ns(each.header.stamp)):
+                self.counts.dropped += newest is not None
+                newest = picture
+        return newest
 
     def _is_duplicate(self, stream: _Stream) -> bool:
         """image_transport offers each frame on both topics. The raw one is then kept."""

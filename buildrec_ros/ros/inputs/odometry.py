@@ -92,6 +92,6 @@ class OdometryInput:
             pose, self.fault = None, str(error)
         return pose
 
-    def forget(self) -> None:
-        self._tf.forget_motion()
-        self._tree.forget_motion()
+    def forget_after(self, time_ns: int) -> None:
+        self._tf.forget_after(time_ns)
+        self._tree.forget_after(time_ns)

@@ -48,7 +48,7 @@ class MatchedSubscription:
         latched: bool = False,
     ) -> None:
         self.topic = node.resolve_topic_name(topic)
-        self.publishers = 0
+        self.publishers, self.depth = 0, 1
         self.subscription: Subscription | None = None
         self._node, self._type, self._name = node, message_type, topic
         self._callback, self._gate, self._latched = callback, gate, latched
@@ -57,7 +57,7 @@ class MatchedSubscription:
         """Subscribe, or subscribe anew if the publishers have changed."""
         offers = [end.qos_profile for end in self._node.get_publishers_info_by_topic(self.topic)]
         self.publishers = len(offers)
-        wanted = QoSProfile(depth=1)
+        wanted = QoSProfile(depth=self.depth)
         if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
             wanted.reliability = ReliabilityPolicy.BEST_EFFORT
         elif self._latched and {o.durability for o in offers} == {DurabilityPolicy.TRANSIENT_LOCAL}:
@@ -74,10 +74,12 @@ class MatchedSubscription:
                 event_callbacks=no_qos_warnings(),
             )
 
+    def waiting(self) -> list[Any]:
+        return list(take_waiting(self.subscription)) if self.subscription else []
+
     def newest(self) -> Any:
         """The message that waits behind a closed gate, or None."""
-        waiting = list(take_waiting(self.subscription)) if self.subscription else []
-        return waiting[-1] if waiting else None
+        return next(reversed(self.waiting()), None)
 
     def close(self) -> None:
         if self.subscription is not None:

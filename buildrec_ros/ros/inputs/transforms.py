@@ -94,9 +94,9 @@ class Transforms:
         ends = [end for topic in topics for end in node.get_publishers_info_by_topic(topic)]
         return sorted({end.node_name for end in ends} - {node.get_name()})
 
-    def forget_motion(self) -> None:
+    def forget_after(self, time_ns: int) -> None:
         for feed in self._feeds:
-            feed.tree.forget_motion()
+            feed.tree.forget_after(time_ns)
 
     def _feed(self) -> _Feed:
         own, *others = self._feeds

@@ -27,7 +27,7 @@ class Broadcaster:
 
     def __init__(self, node: Node, parameters: Callable[[], Parameters]) -> None:
         self._node, self._parameters = node, parameters
-        self._current: tuple[Any, TransformStamped] | None = None
+        self._current: tuple[Publisher, TransformStamped] | None = None
         self._sent: deque[tuple[int, float]] = deque(maxlen=RATE_HZ * REMEMBERED_S)
         # The node's own simulated clock stands still while a callback runs.
         newest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -61,11 +61,17 @@ class Broadcaster:
     def _run(self) -> None:
         while not self._closed.wait(1 / RATE_HZ):
             if (current := self._current) and self._parameters().localize:
-                publisher, link = current
-                ahead_ns = round(self._parameters().transform_tolerance_s * 1e9)
-                link.header.stamp = to_stamp(self._now_ns() + ahead_ns)
-                self._sent.appendleft(_mark(link))
-                publisher.publish(publisher.msg_type(transforms=[link]))
+                now_ns = self._now_ns()
+                until_ns = now_ns + round(self._parameters().transform_tolerance_s * 1e9)
+                # After a pause, tf2 would interpolate the present from the transform before it.
+                if not (self._sent and now_ns <= self._sent[0][0] <= until_ns):
+                    self._publish(*current, now_ns)
+                self._publish(*current, until_ns)
+
+    def _publish(self, publisher: Any, link: TransformStamped, time_ns: int) -> None:
+        link.header.stamp = to_stamp(time_ns)
+        self._sent.appendleft(_mark(link))
+        publisher.publish(publisher.msg_type(transforms=[link]))
 
     def _now_ns(self) -> int:
         clock = self._node.get_clock()

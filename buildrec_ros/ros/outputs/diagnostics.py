@@ -114,7 +114,7 @@ class Diagnostics:
         )
         level = {State.TRACKING: OK, State.COASTING: WARN, State.LOST: ERROR}[track.state]
         if localization.problem:
-            level, reasons = ERROR, f"no transform is broadcast: {localization.problem}"
+            level, reasons = ERROR, f"no transform is broadcast: {localization.problem}; {reasons}"
         elif level == OK and track.odometry_reason:
             level = WARN
         return self._status(

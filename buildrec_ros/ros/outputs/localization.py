@@ -22,7 +22,7 @@ ODOMETRY_GRACE_NS = 10**9  # the transform outlasts a few frames that have no od
 
 
 class Localization:
-    """`problem` says why a robot that is found gets no transform."""
+    """`problem` says why the robot gets no transform even if it is found."""
 
     def __init__(self, node: Node, sensors: Sensors, parameters: Callable[[], Parameters]) -> None:
         self._node, self._sensors, self._parameters = node, sensors, parameters
@@ -46,6 +46,11 @@ class Localization:
 
     def lose(self, reason: str) -> None:
         self.publish(Track(reason=reason), self._node.get_clock().now().nanoseconds)
+
+    def keep_up(self) -> None:
+        """Keep `problem` true while no frames come."""
+        if not self.track.pose:
+            self._broadcast(self.track)
 
     def close(self) -> None:
         self._broadcaster.close()

@@ -21,7 +21,12 @@ from buildrec_ros.sources.bag.options import NO_POSES, BagOptions
 from buildrec_ros.sources.bag.poses import PoseTrack
 from buildrec_ros.sources.bag.reader import Bag, Record
 from buildrec_ros.sources.bag.rig import base_frame_of, find_odometry, find_pose_source, static_tree
-from buildrec_ros.sources.bag.topics import find_images, find_info, of_other_robots
+from buildrec_ros.sources.bag.topics import (
+    COMPRESSED_IMAGE,
+    find_images,
+    find_info,
+    of_other_robots,
+)
 from buildrec_ros.sources.bag.waiting import WaitingFrames
 from buildrec_ros.sources.calibration import in_tf_frame, is_rectified, read_calibration
 from buildrec_ros.sources.frames import decode_frame, stamp_ns
@@ -100,7 +105,10 @@ class Drive:
             if record.topic == self._images:
                 yield from waiting.release(record.time_ns)
                 for picture in self._pictures(record, decoder):
-                    waiting.append(self._frame(picture, camera), record)
+                    frame = self._frame(picture, camera)
+                    if record.type == COMPRESSED_IMAGE and not decoder:
+                        frame = replace(frame, encoded=partial(self._encoded, record))
+                    waiting.append(frame, record)
             elif record.topic == self._infos:
                 with suppress(InputError):
                     info = self.bag.decode(record)
@@ -157,6 +165,9 @@ class Drive:
         if decoder:
             return decoder.decode(message, stamp)
         return [(stamp, partial(decode_frame, message))]
+
+    def _encoded(self, record: Record) -> bytes:
+        return bytes(self.bag.decode(record).data)
 
     def _frame(self, picture: Picture, camera: Camera | None) -> Photo:
         stamp, load = picture
