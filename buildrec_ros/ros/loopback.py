@@ -11,7 +11,9 @@ def loopback_environment() -> dict[str, str]:
 
     Put them into `os.environ` before `rclpy.init`, and child processes follow.
     """
-    return {
+    # Humble knows only this older variable, of which later releases warn.
+    older = {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}
+    return older | {
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "ROS_STATIC_PEERS": "",
         "ROS_DISCOVERY_SERVER": "",
