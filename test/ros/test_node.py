@@ -255,6 +255,7 @@ def test_markers_and_the_debug_image_are_drawn_for_listeners(robot, bakery, stre
     robot.wait(lambda: arrays)
     names = [marker.text for marker in arrays[0].markers if marker.ns == "names"]
     assert sorted(names) == sorted(building.id.title() for building in street.known)
+    assert any(marker.ns == "points" and len(marker.points) > 100 for marker in arrays[0].markers)
     result = robot.show(bakery)
     robot.wait(lambda: pictures and len(arrays) > 1)
     for odd in (Image(header=header()), BLANK[:1], np.tile(BLANK, 200)):

@@ -7,8 +7,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from buildrec_ros.cli.arguments.bag_options import add_bag_arguments, bag_options
 from buildrec_ros.cli.arguments.session_options import add_rotate_argument
-from buildrec_ros.cli.bag_options import add_bag_arguments, bag_options
 from buildrec_ros.database.facts import Source
 from buildrec_ros.database.survey import Survey
 from buildrec_ros.errors import InputError

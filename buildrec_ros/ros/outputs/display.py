@@ -12,10 +12,13 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark
+from buildrec_ros.localization.cloud import map_points
 from buildrec_ros.ros.messages import header_of, pose_message
 from buildrec_ros.tracking.frame import Step
 
 MAX_LABELS = 200
+MAX_POINTS = 20_000
+GREY = ColorRGBA(r=0.7, g=0.7, b=0.7, a=1.0)
 BLUE = ColorRGBA(r=0.3, g=0.55, b=0.9, a=1.0)
 GREEN = ColorRGBA(r=0.1, g=0.8, b=0.3, a=1.0)
 WHITE = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
@@ -44,6 +47,7 @@ class Display:
         if self._places:
             markers.append(_marker(frame, "landmarks", Marker.SPHERE_LIST, BLUE, (1, 1, 1)))
             markers[-1].points = list(self._places.values())
+        markers += _map_markers(database)
         for number, (landmark, place) in enumerate(list(self._places.items())[:MAX_LABELS]):
             markers.append(_label(frame, "names", landmark, place))
             markers[-1].id = number
@@ -71,6 +75,18 @@ class Display:
         for marker in markers:
             marker.lifetime.sec = ANSWER_LIFETIME_S
         return markers
+
+
+def _map_markers(database: Database) -> list[Marker]:
+    """The route that was mapped, and a sample of the map's points."""
+    frame, xyz = database.map_frame.frame_id, database.viewpoints[:, :3]
+    steps = np.stack([xyz[:-1], xyz[1:]], axis=1)[database.follows[1:]]
+    steps = steps[np.isfinite(steps).all(axis=(1, 2))][:MAX_POINTS]
+    route = _marker(frame, "route", Marker.LINE_LIST, BLUE, (0.2, 0, 0))
+    route.points = list(map(_point, steps.reshape(-1, 3)))
+    cloud = _marker(frame, "points", Marker.POINTS, GREY, (0.1, 0.1, 0))
+    cloud.points = list(map(_point, map_points(database, MAX_POINTS)))
+    return [each for each in (route, cloud) if each.points]
 
 
 def _places(database: Database) -> dict[Landmark, Point]:
