@@ -25,7 +25,7 @@ from buildrec_ros.mapping.reconstruction.visual.pairs import Matcher, Pair
 from buildrec_ros.mapping.reconstruction.visual.scene import Scene
 from buildrec_ros.mapping.reconstruction.visual.shots import Shot
 
-MAX_FOCAL_CHANGE, SETTLED_FOCAL_CHANGE, LENS_ROUNDS = 0.1, 0.01, 4
+MAX_FOCAL_CHANGE, SETTLED_FOCAL_CHANGE, LENS_ROUNDS = 0.05, 0.01, 4
 
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
 

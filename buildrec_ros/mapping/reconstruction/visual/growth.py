@@ -36,6 +36,10 @@ class Guess:
     def score(self) -> int:
         return int(self.explains.sum()) + self.support
 
+    @property
+    def is_sure(self) -> bool:
+        return self.support >= AMPLE_SUPPORT and self.explains.mean() >= WELL_EXPLAINED
+
 
 class Matches:
     """A shot's matches with placed shots of one piece, by the scene's numbers of the features."""
@@ -49,7 +53,9 @@ class Matches:
         points = scene.point_of[self.theirs]
         solid = np.flatnonzero((points != NONE) & scene.solid[points])
         self.known = solid[np.unique(self.ours[solid], return_index=True)[1]]
-        self.points = scene.points[points[self.known]]
+        self.points, self._parallax = (
+            each[points[self.known]] for each in (scene.points, scene.parallax)
+        )
 
     def by_points(self) -> Guess | None:
         """P3P on the solid points."""
@@ -88,10 +94,20 @@ class Matches:
         return int(self.confirmed(pose).sum())
 
     def confirmed(self, pose: Transform) -> Array:
-        """Which of the `known` matches show their points where this pose puts them."""
+        """Which of the `known` matches show their points where this pose puts them.
+
+        A point may slide along its ray, the more the less parallax it was measured with.
+        """
         local = pose.inverse().apply(self.points)
-        misses = local[:, :2] / np.maximum(local[:, 2:], 1e-9) - self._rays[self.known, :2]
-        return np.hypot(*misses.T) < POINT_NOISES * self._noise[self.known]
+        depths = np.maximum(local[:, 2:], 1e-9)
+        seen, noise = local[:, :2] / depths, self._noise[self.known]
+        along = (self.points - self._scene.centres[self.partners[self.known]]) @ pose.rotation
+        slide = (
+            (along[:, :2] - seen * along[:, 2:]) / depths * (2 * noise / self._parallax)[:, None]
+        )
+        misses = seen - self._rays[self.known, :2]
+        excused = np.sum(misses * slide, 1) ** 2 / (4 * noise**2 + np.sum(slide**2, 1))
+        return (np.sum(misses**2, 1) - excused < (POINT_NOISES * noise) ** 2) & (local[:, 2] > 0)
 
 
 def grow(scene: Scene, pairs: Iterable[Sequence[Pair]]) -> None:
@@ -108,7 +124,10 @@ def grow(scene: Scene, pairs: Iterable[Sequence[Pair]]) -> None:
         window = np.array(recent[-WINDOW_SHOTS:])
         if guess is None:
             continue
-        if guess.support < AMPLE_SUPPORT or len(recent) % ADJUST_EVERY == 0:
+        if (
+            not (guess.is_sure and guess.support > guess.explains.sum() / 4)
+            or len(recent) % ADJUST_EVERY == 0
+        ):
             fixed = window[: max(len(window) - FREE_SHOTS, 1)]
             adjust(scene, window, fixed, cells=LOCAL_CELLS, iterations=5)
         points = scene.point_of[scene.observations([shot])]
@@ -118,21 +137,16 @@ def grow(scene: Scene, pairs: Iterable[Sequence[Pair]]) -> None:
 
 def _place(scene: Scene, shot: int, pairs: Sequence[Pair]) -> Guess | None:
     matches, parent = Matches(scene, pairs), max(pairs, key=lambda pair: len(pair.ours)).earlier
-    guess = matches.by_points()
-    if not guess or guess.support < AMPLE_SUPPORT or guess.explains.mean() < WELL_EXPLAINED:
-        both = (
-            guess if guess and guess.support >= MIN_SUPPORT else None,
-            matches.by_motion(parent, _usual_step(scene, parent)),
-        )
-        guess = max(filter(None, both), key=lambda each: each.score, default=None)
-    if guess is None:
+    guesses = list(filter(None, [matches.by_points()]))
+    if not any(each.is_sure for each in guesses):
+        guesses = [each for each in guesses if each.support >= MIN_SUPPORT]
+        guesses += filter(None, [matches.by_motion(parent, _usual_step(scene, parent))])
+    confirmed = max((each.support for each in guesses), default=0)
+    if len(matches.known) >= TELLING_POINTS and confirmed < MIN_CONFIRMED * len(matches.known):
         return None
-    with_parent = guess.explains[matches.partners == parent]
-    if guess.score < MIN_SCORE or with_parent.mean() < MIN_EXPLAINED:
-        return None
-    if len(matches.known) >= TELLING_POINTS and guess.support < MIN_CONFIRMED * len(matches.known):
-        return None
-    if _wheels_object(scene, shot, parent, guess):
+    guesses = [g for g in guesses if g.explains[matches.partners == parent].mean() >= MIN_EXPLAINED]
+    guess = max(guesses, key=lambda each: each.score, default=None)
+    if not guess or guess.score < MIN_SCORE or _wheels_object(scene, shot, parent, guess):
         return None
     scene.set_pose(shot, guess.pose)
     scene.piece[shot], scene.parent[shot] = scene.piece[parent], parent

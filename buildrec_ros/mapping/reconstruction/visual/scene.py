@@ -19,8 +19,8 @@ class Scene:
     """The features of all shots are numbered together, from `starts[shot]` on.
 
     `point_of` gives each feature's point, which bears the number of one of its features. A point
-    is `solid` if its depth is known. `solid_since` is the shot that made it so. Shots of one
-    `piece` share a frame, and a shot's `parent` is the one that it was placed from.
+    is `solid` if its `parallax` tells its depth. `solid_since` is the shot that made it so.
+    Shots of one `piece` share a frame, and a shot's `parent` is the one that it was placed from.
     """
 
     def __init__(self, shots: Sequence[Shot], lenses: Sequence[Lens]) -> None:
@@ -34,6 +34,7 @@ class Scene:
         self.rays = np.c_[self.seen, np.ones(len(self.seen))]
         self.point_of = np.full(len(self.seen), NONE, np.int32)
         self.points, self.solid = np.zeros((len(self.seen), 3)), np.zeros(len(self.seen), bool)
+        self.parallax = np.zeros(len(self.seen), np.float32)
         self.rotations = np.tile(np.eye(3), (len(shots), 1, 1))
         self.centres = np.zeros((len(shots), 3))
         self.piece, self.parent = np.full(len(shots), NONE), np.full(len(shots), NONE)
@@ -129,7 +130,8 @@ class Scene:
         least = 1 / (MAX_DEPTH_BASELINES * np.sqrt(sums[:, 2]) + 1e3 * (sums[:, 2] < 1e-12))
         inverse_depth = np.maximum(sums[:, 0] / (sums[:, 1] + 1e-18), least)
         points = centres[first] + rays[first] / inverse_depth[:, None]
-        solid = inverse_depth * np.sqrt(sums[:, 1]) > SOLID_PARALLAX_RAD
+        parallax = inverse_depth * np.sqrt(sums[:, 1])
+        solid = parallax > SOLID_PARALLAX_RAD
 
         # Then the point nearest to all rays, each weighed by its noise at that range.
         offsets = centres - points[point]
@@ -140,6 +142,7 @@ class Scene:
         points[solid] += np.linalg.solve(normal[solid], pull[solid, :, None])[:, :, 0]
         self.points[ids[counts > 1]] = points[counts > 1]
         self.solid[ids[counts > 1]] = solid[counts > 1]
+        self.parallax[ids[counts > 1]] = parallax[counts > 1]
 
     def clean(self, features: Array) -> None:
         """Triangulate, and let go of the worst feature of each point while that does not fit."""
