@@ -80,10 +80,11 @@ class Assembly:
 
     def adjust_in_map(self) -> None:
         """One adjustment of the poses, the points and the lenses, with all the readings."""
-        scene, priors = self._scene, list(self._priors(self._put_in_map()))
+        scene, scale = self._scene, self._put_in_map(0.0)
+        priors = list(self._priors(scale))
         fixed = [] if self._placements else self._pieces.firsts()
         adjust(scene, scene.placed, fixed, priors, cells=50, iterations=12, free_lenses=True)
-        self._put_in_map()
+        self._put_in_map(-np.log(scale))
 
     def judge(self) -> Array:
         """Each shot's error in metres and radians. One whose scale is in doubt loses its pose."""
@@ -107,11 +108,13 @@ class Assembly:
     def _edges(self) -> list[Edge]:
         return [*chain(self._scene), *remeasured(self._scene, self._links)]
 
-    def _put_in_map(self) -> float:
+    def _put_in_map(self, zoom: float) -> float:
         """Move each piece to its positions, or else keep the largest. Gives that one's scaling."""
         scene, readings, pieces = self._scene, self._readings, self._pieces.members()
         error, largest = SCALE_ERRORS.get(self.scale_by, FREE_SCALE), self._pieces.largest()
-        found = {piece: place(scene, shots, readings, error) for piece, shots in pieces.items()}
+        found = {
+            piece: place(scene, shots, readings, (zoom, error)) for piece, shots in pieces.items()
+        }
         self._placements = {p: each for p, each in found.items() if each and found[largest]}
         moves = {piece: each.map_from_piece for piece, each in self._placements.items()}
         if not moves:

@@ -11,6 +11,7 @@ from buildrec_ros.geometry.transform import Similarity, Transform
 from buildrec_ros.mapping.reconstruction.ground import up_of
 from buildrec_ros.mapping.reconstruction.readings import Readings
 from buildrec_ros.mapping.reconstruction.visual.scene import Scene
+from buildrec_ros.tracking.sight import LOOKING_AHEAD
 
 TRIALS = 100
 OUTLIER_ERRORS = 4.0
@@ -36,10 +37,12 @@ class Placement:
         return np.c_[metres, np.full(len(centres), self.error_rad)]
 
 
-def place(scene: Scene, shots: Array, readings: Readings, scale_error: float) -> Placement | None:
+def place(
+    scene: Scene, shots: Array, readings: Readings, zoom_prior: tuple[float, float]
+) -> Placement | None:
     """None if the positions are too few or too close together, or if most of them do not fit.
 
-    The piece is taken to be in metres already, to within `scale_error`.
+    `zoom_prior` is the logarithm of the scaling that puts the piece in metres, and its error.
     """
     located = shots[readings.located[shots]]
     if len(located) < 2:
@@ -58,7 +61,11 @@ def place(scene: Scene, shots: Array, readings: Readings, scale_error: float) ->
 
     def residuals(terms: Array, weights: Array) -> Array:
         tilt = (Rotation.from_rotvec(terms[:3]) * level).apply(up) - UP
-        return np.r_[(misses(terms) * weights).ravel(), tilt / up_error, terms[3] / scale_error]
+        return np.r_[
+            (misses(terms) * weights).ravel(),
+            tilt / up_error,
+            (terms[3] - zoom_prior[0]) / zoom_prior[1],
+        ]
 
     yaw, zoom, shift = _first_guess(level.apply(model), target, slack[:, 0])
     level, terms = Rotation.from_rotvec(yaw * UP) * level, np.r_[0, 0, 0, zoom, shift]
@@ -83,7 +90,7 @@ def place(scene: Scene, shots: Array, readings: Readings, scale_error: float) ->
 def level_at_start(scene: Scene, shots: Array, readings: Readings, scale: float) -> Similarity:
     """With no positions: z is up, and the first shot is where odometry has it, or looks along x."""
     level, first = _levelling(up_of(scene, shots, readings)[0]), shots[0]
-    ahead = Transform.from_pose((0, 0, readings.camera_height_m or 0), (-0.5, 0.5, -0.5, 0.5))
+    ahead = Transform(LOOKING_AHEAD.rotation, (readings.camera_height_m or 0) * UP)
     start = readings.odometry[first] or ahead
     between = start.rotation @ (level.as_matrix() @ scene.rotations[first]).T
     yaw = np.arctan2(between[1, 0] - between[0, 1], between[0, 0] + between[1, 1])

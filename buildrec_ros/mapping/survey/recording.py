@@ -21,8 +21,6 @@ from buildrec_ros.sources.opening import SourceOptions
 from buildrec_ros.sources.tf import TransformError, frame_name
 from buildrec_ros.sources.video.file import Video, is_video
 
-LOOKING_AHEAD = Transform.from_pose((0, 0, 0), (-0.5, 0.5, -0.5, 0.5))
-
 
 class Recording:
     """A frame's `geotag` is where a receiver put it, and its `map_from_camera` is always None.

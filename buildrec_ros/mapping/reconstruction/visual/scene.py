@@ -13,6 +13,7 @@ NONE = -1
 SOLID_PARALLAX_RAD = np.radians(1.0)
 MAX_DEPTH_BASELINES = 500.0
 MAX_ERROR_NOISES = 4.0
+BATCH = 100_000
 
 
 class Scene:
@@ -111,6 +112,11 @@ class Scene:
 
     def triangulate(self, features: Array) -> None:
         """Place the points that two or more of these features show, from those alone."""
+        batches = 1 + len(features) // BATCH
+        for batch in range(batches):
+            self._triangulate(features[self.point_of[features] % batches == batch])
+
+    def _triangulate(self, features: Array) -> None:
         ids, first, point, counts = np.unique(
             self.point_of[features], return_index=True, return_inverse=True, return_counts=True
         )
