@@ -13,7 +13,13 @@ from buildrec_ros.geometry.errors import NoPoseError, PriorError
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.lens import Estimate, check_lens
 from buildrec_ros.localization.mapped_view import MappedView
-from buildrec_ros.localization.patch_fit import MAX_FAR_ERROR_M, ROUGH_FIT, PatchFit, fit_patches
+from buildrec_ros.localization.patch_fit import (
+    MAX_FAR_ERROR_M,
+    ROUGH_FIT,
+    SURE_SHARE,
+    PatchFit,
+    fit_patches,
+)
 from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.resection import Resection
 
@@ -27,7 +33,6 @@ MIN_CONTRAST = 3.0  # in grey levels
 PLAIN_SIGHT = 0.25  # of a view's range: this near to it, a frame should show what it shows
 BAY_MISFIT = 5.0  # a bay off, it was above this on real facades
 SAFE_DRIFT_PX = 0.2
-SURE_SHARE = 0.7  # a bay off, at most 0.66 of the patches of real facades were found
 NOTHING_MAPPED = "nothing mapped is in view"
 
 
@@ -54,7 +59,7 @@ class GuidedSearch:
         if not (fit and fit.is_ample and _is_this_bay(fit)) or fit.is_far:
             return None
         try:
-            return check_lens(self._frame, [view], fit)
+            return check_lens(self._frame, [view], fit, rays, points)
         except NoPoseError:
             return None
 
@@ -91,7 +96,7 @@ class GuidedSearch:
         if fit.is_far and (fit.error > MAX_FAR_ERROR_M or not _is_this_bay(fit)):
             raise NoPoseError("the frame is too far from the map's views")
         if _is_this_bay(fit):
-            return check_lens(frame, views, fit)
+            return check_lens(frame, views, fit, np.vstack(rays), np.vstack(points))
         try:
             return self._matched(views)
         except NoPoseError:

@@ -11,14 +11,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from buildrec_ros.arrays import Array
-from buildrec_ros.geometry.absolute import refine
+from buildrec_ros.geometry.absolute import p3p_ransac, refine, reprojection_errors
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.errors import CalibrationError, NoPoseError
 from buildrec_ros.geometry.solution import LENS_DRIFT_PX, MAX_EXCUSE_PX
 from buildrec_ros.localization.mapped_view import MappedView
 from buildrec_ros.localization.patch_fit import (
+    MATCH_TOLERANCE_PX,
     MIN_TRACKS,
     ROUGH_FIT,
+    SURE_SHARE,
     PatchFit,
     fit_patches,
 )
@@ -29,6 +31,11 @@ LINEAR_CHANGE = 0.008
 MIN_CHANGE = 0.004
 MAX_STEP = 0.15
 MAX_SHIFT = 0.03  # of the distance to the points
+STARTS = np.array(
+    [(scale, scale, 0) for scale in (-0.24, -0.16, -0.08, 0.08, 0.16, 0.24)]
+    + [each for scale in (-0.08, 0.08) for each in ((scale, 0, 0), (0, scale, 0))]
+)
+GAIN = 1.15
 ROUNDS = 5
 STEPS = 3
 NOISE_SIGMAS = 5.0
@@ -43,19 +50,27 @@ class Estimate:
     lens_covariance: Array
 
 
-def check_lens(frame: Query, views: Sequence[MappedView], fit: PatchFit) -> Estimate:
-    """Raises if the scene asks for quite another lens."""
+def check_lens(
+    frame: Query, views: Sequence[MappedView], fit: PatchFit, rays: Array, points: Array
+) -> Estimate:
+    """Raises if the scene asks for quite another lens. `rays` and `points` are rough matches."""
     camera, solution = frame.camera, fit.solution
     shift, change = solution.lens_step[:6], solution.lens_step[6:]
     of_map = max(view.camera.focal_error for view in views)
     stated = np.hypot(camera.focal_error, of_map)
-    if _extent(change, camera) > LINEAR_CHANGE or not fit.is_ample:
-        free, change = _self_calibrate(frame, views, fit)
+    other = None
+    if fit.share < SURE_SHARE or not fit.fits_to_noise:
+        other = _other_lens(frame, views, fit, rays, points)
+    if other or _extent(change, camera) > LINEAR_CHANGE or not fit.is_ample:
+        free, change = _self_calibrate(frame, views, *(other or (fit, np.zeros(3))))
         solution, shift = free.solution, fit.pose.difference_to(free.pose)
         bend_px = np.clip(fit.map_drift_rad * fit.focal_px, LENS_DRIFT_PX, MAX_EXCUSE_PX)
         sigmas = solution.lens_sigmas(change, bend_px / fit.focal_px)
-        is_better = sigmas > CLEAR_SIGMAS and free.is_ample and free.tracks >= fit.tracks
-        if sigmas > CLEAR_SIGMAS and _extent(change, camera) > MAX_CHANGE + 3 * stated:
+        is_clear = sigmas > CLEAR_SIGMAS or bool(other)
+        is_better = (
+            is_clear and (free.is_ample or free.share > SURE_SHARE) and free.tracks >= fit.tracks
+        )
+        if is_clear and _extent(change, camera) > MAX_CHANGE + 3 * stated:
             complaint = CalibrationError(_complaint(frame.given_camera, change))
             raise complaint if is_better else NoPoseError(ROUGH_FIT)
         if is_better and camera.focal_error:  # the scene knows better than a guess
@@ -69,11 +84,30 @@ def check_lens(frame: Query, views: Sequence[MappedView], fit: PatchFit) -> Esti
     return Estimate(fit, sum((np.outer(each, each) for each in shifts), np.zeros((6, 6))))
 
 
+def _other_lens(
+    frame: Query, views: Sequence[MappedView], fit: PatchFit, rays: Array, points: Array
+) -> tuple[PatchFit, Array] | None:
+    """A fit and its change, if one of the `STARTS` explains more matches and more patches."""
+    tolerance = MATCH_TOLERANCE_PX / fit.focal_px
+    needed = max(int(GAIN * np.sum(reprojection_errors(rays, points, fit.pose) < tolerance)), 8)
+    best = None
+    for change in STARTS:
+        changed = rays * np.exp([-change[0], -change[1], 0])
+        if pose := p3p_ransac(changed, points, tolerance, needed):
+            count = int(np.sum(reprojection_errors(changed, points, pose) < tolerance))
+            if count > needed:
+                needed, best = count, (pose, change)
+    found = best and fit_patches(frame.seen_by(_changed(frame.camera, best[1])), views, best[0])
+    if not (best and found):
+        return None
+    free = _self_calibrate(frame, views, found, best[1])
+    return free if free[0].share > GAIN * fit.share else None
+
+
 def _self_calibrate(
-    frame: Query, views: Sequence[MappedView], fit: PatchFit
+    frame: Query, views: Sequence[MappedView], fit: PatchFit, change: Array
 ) -> tuple[PatchFit, Array]:
-    """The fit with a free lens, and the change that it takes."""
-    change = np.zeros(3)
+    """The fit with a free lens, and the change that it takes, from a start at these."""
     for _ in range(ROUNDS):
         seen, solution, further = fit.seen, fit.solution, change
         pixels = _changed(frame.camera, change).project(seen.rays)

@@ -25,10 +25,13 @@ MIN_PATCHES = 90  # of each
 MIN_TRACKS = 25
 MIN_TRACKED_SHARE = 0.2
 AMPLE_SHARE = 0.45
+SURE_SHARE = 0.7  # a bay off, at most 0.66 of the patches of real facades were found
+MATCH_TOLERANCE_PX = 4.0
 FAR_BASELINES = 3.0
 MAX_FAR_ERROR_M = 0.2  # far from the views, the covariance is itself less sure
 SETTLED_PX = 2.0
-SAME_PLACE = 0.02  # of the distance to the points
+SAME_PLACE = 0.02  # of the distance to the points, like the next
+LEAST_ERROR = 1e-4
 ROUGH_FIT = (
     "the map's points fit the frame only roughly: the pose could be a bay off on a repeating "
     "facade, or the calibration wrong"
@@ -118,7 +121,7 @@ def fit_patches(
     errors = np.square([(view.drift_rad, view.position_error) for view in views])
     drift, error = np.sqrt(found @ errors / found.sum()).tolist()
     reach = min(view.reach(pose.translation) for view in views)
-    error *= math.hypot(1, reach)
+    error = math.hypot(error, error * reach, LEAST_ERROR * solution.range)
     return PatchFit(
         solution, seen, drift, reach, error, frame.camera.focal_px, int(found.sum()), share
     )

@@ -13,10 +13,15 @@ from buildrec_ros.geometry.keypoints import Keypoints
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.lens import Estimate, check_lens
 from buildrec_ros.localization.mapped_view import MappedView
-from buildrec_ros.localization.patch_fit import AMPLE_SHARE, ROUGH_FIT, PatchFit, fit_patches
+from buildrec_ros.localization.patch_fit import (
+    AMPLE_SHARE,
+    MATCH_TOLERANCE_PX,
+    ROUGH_FIT,
+    PatchFit,
+    fit_patches,
+)
 from buildrec_ros.localization.query import Query
 
-MATCH_TOLERANCE_PX = 4.0
 EPIPOLAR_TOLERANCE_PX = 2.5
 QUICK_FEATURES = 500
 MIN_FEATURES = 6
@@ -69,6 +74,11 @@ class Resection:
             for view in views[: 1 if quick else None]
         ]
         self._closest = int(np.argmax([np.sum(r < DISTINCT_RATIO) for *_, r in self._matches]))
+        pairs = zip(views, self._matches, strict=False)
+        points = np.concatenate([view.points[theirs] for view, (_, theirs, _) in pairs])
+        ours, _, ratios = map(np.concatenate, zip(*self._matches, strict=True))
+        mapped = np.isfinite(points[:, 0])
+        self._ours, self._points, self._ratios = ours[mapped], points[mapped], ratios[mapped]
 
     def solve(self) -> tuple[Estimate, bool]:
         """The pose and whether it is beyond doubt, unless another explains the frame as well."""
@@ -79,7 +89,8 @@ class Resection:
         if not trials:
             raise NoPoseError("the frame does not show the map's points where the pose puts them")
         best, *others = sorted(trials, key=lambda trial: (not trial.is_credible, -trial.fit.tracks))
-        estimate = check_lens(self._frame, self._views, best.fit)
+        rays = self._features.rays[self._ours]
+        estimate = check_lens(self._frame, self._views, best.fit, rays, self._points)
         if not best.is_credible:
             raise NoPoseError(ROUGH_FIT)
         if best.fit.solution.has_mirror:
@@ -105,10 +116,8 @@ class Resection:
 
     def _propose(self) -> list[tuple[Transform, int, int]]:
         """Sequential RANSAC: the pose that most matches agree on, then those of the rest."""
-        pairs = zip(self._views, self._matches, strict=False)
-        points = np.concatenate([view.points[theirs] for view, (_, theirs, _) in pairs])
-        ours, _, ratios = map(np.concatenate, zip(*self._matches, strict=True))
-        rays, left = self._features.rays[ours], np.isfinite(points[:, 0])
+        ours, points, ratios = self._ours, self._points, self._ratios
+        rays, left = self._features.rays[ours], np.ones(len(ours), bool)
         tolerance = MATCH_TOLERANCE_PX / self._frame.camera.focal_px
         hypotheses: list[tuple[Transform, int, int]] = []
         needed = MIN_FEATURES

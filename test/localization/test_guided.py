@@ -128,3 +128,12 @@ def test_a_prior_that_is_a_bay_off_on_a_real_facade_is_never_confirmed(shared_da
         shifted = truth.translation + metres * along / np.linalg.norm(along)
         pose = locate(poses, photo, near(Transform(truth.rotation, shifted))).pose
         assert not (pose and is_wrong(pose, truth))
+
+
+@pytest.mark.parametrize(("row", "lens"), [(321, (0.8, 0.8)), (369, (1.1, 1))])
+def test_a_wrong_lens_is_found_though_the_points_at_one_depth_fit_it(drive, row, lens):
+    photos = drive[1]
+    poses = PoseEstimator(database_of(photos[row - 7 : row + 8 : 2], "mean-color"))
+    (photo,) = with_lens([photos[row]], *lens)
+    for prior in (None, near(photo.map_from_camera)):
+        assert locate(poses, photo, prior).pose is None
