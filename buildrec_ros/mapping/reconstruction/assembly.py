@@ -9,7 +9,12 @@ from buildrec_ros.arrays import Array
 from buildrec_ros.errors import InputError
 from buildrec_ros.mapping.reconstruction.drift import chain, pose_errors, remeasured
 from buildrec_ros.mapping.reconstruction.graph import Edge, Route, Zooms, likely_routes, relax
-from buildrec_ros.mapping.reconstruction.placing import Placement, level_at_start, place
+from buildrec_ros.mapping.reconstruction.placing import (
+    OUTLIER_ERRORS,
+    Placement,
+    level_at_start,
+    place,
+)
 from buildrec_ros.mapping.reconstruction.readings import ODOMETRY_ERROR, Readings, odometry_motions
 from buildrec_ros.mapping.reconstruction.visual.adjustment import Motion, Position, adjust
 from buildrec_ros.mapping.reconstruction.visual.scene import NONE, Scene
@@ -89,7 +94,9 @@ class Assembly:
     def judge(self) -> Array:
         """Each shot's error in metres and radians. One whose scale is in doubt loses its pose."""
         scene, routes, readings = self._scene, self.likely(), self._readings
-        if not self._placements:
+        if self._placements:
+            self._drop_contradicted()
+        else:
             readings = replace(readings, positions=np.full_like(readings.positions, np.nan))
         errors, largest = np.zeros((len(scene.shots), 2)), self._pieces.largest()
         if self.scale_by and not self._placements:
@@ -104,6 +111,19 @@ class Assembly:
                 own = self._placements[piece].errors(scene.centres[shots])
                 errors[shots] = np.hypot(errors[shots], own)
         return errors
+
+    def _drop_contradicted(self) -> None:
+        """A robot that is carried with its lens covered shows it only by its positions."""
+        scene, readings, placed = self._scene, self._readings, self._scene.placed
+        roots = np.arange(len(scene.shots))
+        for shot in np.flatnonzero(scene.parent != NONE):
+            roots[shot] = roots[scene.parent[shot]]
+        misses = (readings.antennas(scene, placed) - readings.positions[placed])[:, :2]
+        off = np.linalg.norm(misses, axis=1) > OUTLIER_ERRORS * readings.errors_m[placed, 0] + 1
+        for root in np.unique(roots[placed]):
+            own = roots[placed] == root
+            if off[own].sum() > max(0.8 * readings.located[placed[own]].sum(), 2):
+                self._pieces.drop(placed[own], "its positions contradict the rest of the route")
 
     def _edges(self) -> list[Edge]:
         return [*chain(self._scene), *remeasured(self._scene, self._links)]

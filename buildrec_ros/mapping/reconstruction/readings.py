@@ -18,6 +18,7 @@ ODOMETRY_RAD_PER_M, BUMP_RAD = np.radians(0.1), np.radians(0.5)
 MIN_STEP_M = 0.05
 MAX_SPEED_MPS = 40.0
 OUT_OF_SIGHT_M, OUT_OF_SIGHT_DEG = 5.0, 30.0
+RICH_FEATURES = 150
 MEETING_M, MEETING_ERRORS = 30.0, 4.0
 CHORD_ERRORS = 12.0  # how far apart two positions are to be, to give a scale
 
@@ -88,21 +89,27 @@ def odometry_motions(scene: Scene, readings: Readings, zoom: float) -> Iterator[
 
 
 def bridges(scene: Scene, readings: Readings) -> list[Edge]:
-    """Odometry over the breaks that it explains, having carried the camera out of sight.
+    """Odometry over the breaks that it explains: the camera went out of sight, or saw little.
 
-    Shots that it puts together and that have nothing in common show that the robot was carried.
+    Rich views that it puts together and that have nothing in common show that the robot was
+    carried. So do wheels that stand still while the picture changes.
     """
+
+    def rolls(shot: int) -> bool:
+        step = _step(scene, readings, shot - 1, shot)
+        return bool(step and np.linalg.norm(step.translation) > MIN_STEP_M)
+
     edges = []
     for earlier, later in pairwise(scene.placed.tolist()):
-        step = _step(scene, readings, earlier, later)
-        if step and scene.parent[later] == NONE:
+        if scene.parent[later] == NONE and (step := _step(scene, readings, earlier, later)):
             metres, degrees = Transform.identity().distance_to(step)
-            if metres > OUT_OF_SIGHT_M or degrees > OUT_OF_SIGHT_DEG:
+            poor = min(len(scene.observations([each])) for each in (earlier, later)) < RICH_FEATURES
+            around = range(max(earlier - 2, 1), min(later + 3, len(scene.shots)))
+            out_of_sight = metres > OUT_OF_SIGHT_M or degrees > OUT_OF_SIGHT_DEG
+            if out_of_sight or (poor and all(map(rolls, around))):
                 error_rad = _error_rad(step)
-                error = ODOMETRY_ERROR + error_rad / 2
-                edges.append(
-                    Edge(earlier, later, step, error_rad, error, UNKNOWN_ZOOM, metric=True)
-                )
+                errors = error_rad, ODOMETRY_ERROR + error_rad / 2, UNKNOWN_ZOOM
+                edges.append(Edge(earlier, later, step, *errors, metric=True))
     return edges
 
 

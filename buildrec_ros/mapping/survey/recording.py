@@ -20,6 +20,7 @@ from buildrec_ros.sources.manifests import read_manifest
 from buildrec_ros.sources.opening import SourceOptions
 from buildrec_ros.sources.tf import TransformError, frame_name
 from buildrec_ros.sources.video.file import Video, is_video
+from buildrec_ros.tracking.sight import LOOKING_AHEAD
 
 
 class Recording:
@@ -41,6 +42,9 @@ class Recording:
         elif is_bag(path):
             bag_options = replace(options.bag, landmarks=None)
             self._drive = drive = Drive(path, bag_options, options.camera, posed=False)
+            if options.bag.pose_topic or not drive.odometry:  # then its poses serve as odometry
+                drive.close()
+                self._drive = drive = Drive(path, bag_options, options.camera, posed=True)
             self._turn = self._turn if options.rotate_deg else Turn.upright(drive.mounting)
             duration_ns = drive.bag.duration_ns
             self.antenna = self._upright(Transform.identity()).inverse().apply(_antenna(drive))
@@ -56,7 +60,10 @@ class Recording:
 
     def frames(self) -> Iterator[Photo]:
         for photo in self._drive.frames() if self._drive else self._photos:
-            mounting = photo.base_from_camera
+            mounting, pose = photo.base_from_camera, photo.map_from_camera
+            if self._drive and self._drive.poses:
+                base = pose and pose @ (mounting or LOOKING_AHEAD).inverse()
+                photo = replace(photo, odom_from_base=base)
             yield replace(
                 self._turn.photo(photo),
                 map_from_camera=None,

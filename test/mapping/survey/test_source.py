@@ -112,3 +112,21 @@ def panning():
 def test_a_recording_that_makes_no_map_gets_its_cause(tmp_path, images, cause):
     with pytest.raises(InputError, match=cause):
         survey(write_video(tmp_path / "a.mp4", images()))
+
+
+def test_positions_expose_a_robot_that_was_carried_with_its_lens_covered(tmp_path):
+    before = [(image * (i < 7), base) for i, (image, base) in enumerate(passing(2, 14)[:12])]
+    bag = record(before, passing(110, 4))
+    for second, (_, base) in enumerate([*before, *passing(110, 4)]):
+        bag.fix(second, *base.translation[:2])
+        bag.messages[-1][3]["position_covariance"] = 0.2**2 * np.eye(3)
+    source, photos = survey(bag.save(tmp_path / "bag"))
+    assert [photo.map_from_camera is not None for photo in photos] == [True] * 7 + [False] * 4
+    assert "contradict" in source.survey["unplaced"][-1][3]
+
+
+def test_a_strip_of_the_robots_body_does_not_hold_the_route_back(tmp_path):
+    frames, strip = passing(2, 14)[:7], passing(110, 4)[0][0][100:200]
+    covered = [(np.vstack([image[:200], strip]), base) for image, base in frames]
+    photos = survey(record(covered).save(tmp_path / "bag"))[1]
+    assert shape_error(centres(photos), true_centres(frames)) < 0.15

@@ -16,6 +16,8 @@ from buildrec_ros.mapping.reconstruction.visual.scene import Scene
 IMAGE_LOSS_NOISES, PRIOR_LOSS_SIGMAS = 1.0, 3.0
 LOOSE = 1e4  # a standard deviation that leaves its quantity free
 
+pyceres.logging.minloglevel = 2  # it warns of every step that it has to try again
+
 
 @dataclass(frozen=True)
 class Motion:
@@ -137,6 +139,6 @@ def _solve(problem: pyceres.Problem, iterations: int) -> None:
     options.max_num_iterations, options.function_tolerance = iterations, 1e-5
     options.logging_type = pyceres.LoggingType.SILENT
     options.num_threads = 1  # with more, the same input would not give the same map
-    options.initial_trust_region_radius = 1e7
+    options.initial_trust_region_radius, options.max_trust_region_radius = 1e7, 1e9
     options.use_nonmonotonic_steps = True
     pyceres.solve(options, problem, pyceres.SolverSummary())

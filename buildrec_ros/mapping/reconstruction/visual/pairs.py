@@ -13,7 +13,7 @@ from buildrec_ros.recognition.matching import QUICK, THOROUGH, GroupedView, matc
 from buildrec_ros.threads import map_in_order
 
 MAX_DISTANCE_RATIO = 0.9
-EPIPOLAR_NOISES = 3.0
+EPIPOLAR_NOISES, MOVING_NOISES = 3.0, 10.0
 MIN_MATCHES, MIN_SHARE = 20, 0.2
 AMPLE_MATCHES = 500  # with fewer, a shot is matched further back, and more thoroughly
 LEAST_BACK, MOST_BACK = 2, 6
@@ -45,7 +45,9 @@ class Matcher:
             return None
         a, b = self._shots[later], self._shots[earlier]
         here, there = _undistorted(a, ours), _undistorted(b, theirs)
-        usable = np.flatnonzero(np.isfinite(here + there).all(1))
+        flow = np.linalg.norm(a.xy[ours] - b.xy[theirs], axis=1) / a.noise_px[ours]
+        on_camera = (flow < 1) & (np.quantile(flow, 0.75) > MOVING_NOISES)  # a bonnet, or a clock
+        usable = np.flatnonzero(np.isfinite(here + there).all(1) & ~on_camera)
         if len(usable) < MIN_MATCHES:
             return None
         limit_px = EPIPOLAR_NOISES * float(np.median(a.noise_px[ours]))
