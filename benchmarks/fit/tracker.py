@@ -10,15 +10,15 @@ from benchmarks.tracking import streets
 from benchmarks.tracking.replay import replay
 from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.tracking import tracker
-from buildrec_ros.tracking.estimation import mixture, observations
+from buildrec_ros.tracking.estimation import kalman, mixture, observations
 
 CHOICES = (
-    (observations, "EXPECTED_GAIN", (20.0, 60.0, 200.0)),
-    (observations, "MAX_ODDS", (1e3, 1e4, 1e5)),
-    (observations, "MIN_PLACE_ERROR_M", (5.0, 8.0, 12.0)),
-    (tracker, "SEEN_IF_IN_VIEW", (0.3, 0.5, 0.7)),
-    (tracker, "CONFIRMING_RATIO", (20.0, 60.0, 200.0)),
+    (observations, "EXPECTED_GAIN", (20.0, 60.0, 150.0)),
+    (tracker, "PLACE_SEEN", (0.3, 0.5, 0.7)),
+    (tracker, "CONFIRMING_RATIO", (20.0, 60.0, 150.0)),
     (mixture, "MIN_LOST", (0.005, 0.02)),
+    (observations, "MAX_ODDS", (1e3, 1e4)),
+    (kalman, "SHARED_VARIANCE", (0.5, 0.8)),
 )
 # What a frame costs, against the whole share found: one that is tracking, or coasting, far off.
 WRONG_COST, ADRIFT_COST = 0.03, 0.0002

@@ -23,12 +23,13 @@ from buildrec_ros.tracking.surroundings import Surroundings
 from buildrec_ros.tracking.track import State, Track
 
 FOUND, KEPT = 0.95, 0.5  # the probabilities from which a place is given out, and to which it stays
+SURE_ODDS = 900.0  # from which a place is `tracking`: a likeness may deceive for a few frames
 SETTLED = 0.99  # a search that is less sure is repeated on the next frame
-CONFIRMING_RATIO = 20.0
+CONFIRMING_RATIO = 60.0
 PRECISE_M = 0.35  # with a wider `error_m`, a pose may well be half a metre off
 MAX_COASTING_M = 100.0
 MAX_ERROR_M = {Kind.POSE: 15.0, Kind.PLACE: 40.0}
-SEEN_IF_IN_VIEW = 0.7
+PLACE_SEEN, OTHERS_SEEN = 0.5, 0.7  # the chance that a frame shows what is mapped and in view
 POSE_VIEW_M, POSE_VIEW_S = 0.7, 0.25  # after these, a frame with no pose counts in full
 GPS_GAIN = 5.0
 HINT_ODDS = 0.5
@@ -152,7 +153,7 @@ class Tracker:
         if not seen or seen.kind is not leader.kind:
             return
         was_found, leader.found, self._why_lost = leader.found, True, ""
-        if ratio < CONFIRMING_RATIO:
+        if ratio < CONFIRMING_RATIO or leader.odds < SURE_ODDS:
             return
         if leader.outranks(seen) and leader.chi2(seen) > PLAIN_CHI2:
             return self.see_nothing("the frame's pose is rough, and does not fit the track")
@@ -164,12 +165,11 @@ class Tracker:
 
     def _miss(self, base_from_camera: Transform, each: Hypothesis) -> float:
         """Failing to see what should be in view counts against a hypothesis."""
+        chance = PLACE_SEEN if each.kind is Kind.PLACE else OTHERS_SEEN
         if each.kind is Kind.LANDMARK:
-            return 1 - SEEN_IF_IN_VIEW
-        visibility = self.surroundings.visibility(
-            each.camera(base_from_camera), each.filter.error_m
-        )
-        return 1 - SEEN_IF_IN_VIEW * visibility
+            return 1 - chance
+        camera = each.camera(base_from_camera)
+        return 1 - chance * self.surroundings.visibility(camera, each.filter.error_m)
 
     def _prior(self, gps: Geotag | None, seen: Observation) -> float:
         """A reading helps the places that it allows, and never counts against one."""

@@ -196,6 +196,15 @@ def test_faint_places_along_the_odometry_add_up_to_a_track_on_the_earth(car):
     assert tracks[-1].geotag.longitude == pytest.approx(10 + 120 / 111_319, abs=1e-4)
 
 
+def test_a_fast_camera_adds_up_no_more_than_a_slow_one(road):
+    def metres_to_tracking(hz):
+        robot = Robot(road, 1 / hz)
+        steps = ((x, robot.see(placed((x, 3.0)), at(1 + x))) for x in np.arange(0, 80, 8 / hz))
+        return next(x for x, step in steps if step.track.state is TRACKING)
+
+    assert metres_to_tracking(30) == pytest.approx(metres_to_tracking(1), abs=8)
+
+
 def test_a_faint_likeness_never_adds_up_for_a_parked_robot(car):
     states = {car.see(placed((0, 1.0)), at(1), picture(0)).track.state for _ in range(100)}
     assert states == {LOST}
@@ -262,7 +271,7 @@ def hint(robot, pose):
 def test_a_hint_speeds_the_search_up_and_fixes_nothing(car, road):
     hint(car, at(0))
     assert car.see(odometry=at(1)).track.state is LOST and car.localizer.expected
-    assert car.see(placed((0, 2.5)), at(1)).track.state is TRACKING
+    assert car.see(placed((0, 2.5)), at(1)).track.state is not LOST
     assert Robot(road).see(placed((0, 2.5))).track.state is LOST
 
 

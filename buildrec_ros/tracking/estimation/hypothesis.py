@@ -12,7 +12,7 @@ import numpy as np
 from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.tracking.estimation.kalman import PLANAR, POSE, PoseFilter
-from buildrec_ros.tracking.estimation.observations import Kind, Observation
+from buildrec_ros.tracking.estimation.observations import POSE_ODDS, Kind, Observation
 
 POSE_GATE_CHI2 = 100.0  # wide, since a pose that misses it costs a search
 # A pose that the motion explains less well may be that of a twin, after a kidnapping.
@@ -36,6 +36,7 @@ class Match(NamedTuple):
 class Hypothesis:
     """`weight` is its probability, and `earlier` was that before the present view.
 
+    `odds` are what its own frames have given it, whatever its rivals and kidnappings may take.
     `view` and `landmark` are what it last saw, which a hint has yet to do. It is `found` once it
     has been sure, and `settled` once a search of the whole map has left no doubt.
     """
@@ -46,6 +47,7 @@ class Hypothesis:
     view: int | None = None
     landmark: str = ""
     map_covariance: Array = field(default_factory=lambda: np.zeros((6, 6)))
+    odds: float = 1.0
     earlier: float = 0.0
     coasted_m: float = 0.0
     found: bool = False
@@ -54,7 +56,9 @@ class Hypothesis:
     @classmethod
     def born(cls, seen: Observation, weight: float, like: Hypothesis | None) -> Hypothesis:
         filter = PoseFilter.at(seen.map_from_base, seen.covariance, like.filter if like else None)
-        return cls(seen.kind, filter, weight, seen.view, seen.landmark, seen.map_covariance)
+        return cls(
+            seen.kind, filter, weight, seen.view, seen.landmark, seen.map_covariance, seen.odds
+        )
 
     def best_of(self, observations: Iterable[Observation]) -> Match:
         matches = (Match(seen, self.ratio(seen)) for seen in observations)
@@ -74,8 +78,15 @@ class Hypothesis:
             return 0.0
         if seen.kind is Kind.POSE:
             return seen.odds
-        sharpness = seen.covariance[0, 0] / (seen.covariance[0, 0] + self.filter.error_m**2 / 2)
+        variance = seen.covariance[0, 0] + seen.covariance[1, 1]
+        sharpness = variance / (variance + self.filter.error_m**2)
         return float(seen.gain * seen.odds * sharpness * math.exp(-chi2 / 4))
+
+    def weigh(self, ratio: float, share: float = 1.0, gain: float = 1.0) -> None:
+        """Streets that look alike go on doing so, and so being expected does not add to `odds`."""
+        self.weight *= ratio**share
+        own = max(ratio / gain, 1) if ratio > 1 else ratio
+        self.odds = min(self.odds * own**share, POSE_ODDS)
 
     def chi2(self, seen: Observation) -> float:
         return self.filter.chi2(seen.map_from_base, seen.covariance)

@@ -29,7 +29,7 @@ VELOCITY_BY_SECOND = np.array([1.5, 0.7, 0.25])
 TURN_LASTS_S = 2.0
 
 # This part of a measurement's variance is the map's. It averages out only over so many metres.
-SHARED_VARIANCE, SHARED_M = 0.8, 25.0
+SHARED_VARIANCE, SHARED_M = 0.5, 25.0
 SLIP_CHI2 = 30.0
 
 

@@ -129,7 +129,7 @@ class Mixture:
         """A new hypothesis, unless one has taken this observation up: that gets its weight."""
         heirs = [h for h, match in supported.items() if match.seen is seen and h.kind is seen.kind]
         if heir := max(heirs, key=lambda each: each.weight, default=None):
-            heir.weight = max(heir.weight, weight)
+            heir.weight, heir.odds = max(heir.weight, weight), max(heir.odds, seen.odds)
         elif weight > MIN_WEIGHT:
             self.hypotheses.append(Hypothesis.born(seen, weight, self.leader))
             supported[self.hypotheses[-1]] = Match(seen, seen.odds)
@@ -154,13 +154,13 @@ def _weigh(each: Hypothesis, match: Match, evidence: Evidence) -> bool:
     """Whether the frame supports the hypothesis, which it then corrects."""
     seen, ratio = match
     if seen and ratio and seen.kind is Kind.POSE:
-        each.weight *= ratio
+        each.weigh(ratio)
     elif each in evidence.contradicted:
-        each.weight *= CONTRADICTION**evidence.pace
+        each.weigh(CONTRADICTION, evidence.pace)
         return False
     else:
         share = evidence.pace if each.kind is Kind.POSE else evidence.novelty
-        each.weight *= (evidence.miss(each) + ratio) ** share
+        each.weigh(evidence.miss(each) + ratio, share, seen.gain if seen else 1.0)
     if seen and ratio >= 1:
         each.correct(seen, evidence.novelty)
     return ratio >= 1

@@ -13,10 +13,10 @@ from buildrec_ros.localization.result import Candidate, Place, Pose, Recognition
 from buildrec_ros.tracking.estimation.kalman import yaw_of
 
 POSE_ODDS = 1e5  # a pose has passed its own checks
-MAX_ODDS = 1e4
+MIN_LOG_ODDS, MAX_ODDS = -6.0, 1e3
 # A likeness means more where it was expected than wherever it may turn up: by at most this, and by
 # no more than the map has other places for it to turn up at.
-EXPECTED_GAIN = 20.0
+EXPECTED_GAIN = 60.0
 NEAR_VIEW_M = 3.0
 MIN_PLACE_ERROR_M = 5.0
 PLACE_TILT_RAD, PLACE_YAW_RAD = math.radians(3), math.radians(15)
@@ -63,7 +63,8 @@ def observations_of(
     if result.pose:
         return [of_pose(result.pose, result.candidates[0].view, base_from_camera, database)]
     gain = min(EXPECTED_GAIN, places)
-    return [replace(_of_place(p, base_from_camera, database), gain=gain) for p in result.places]
+    likely = (place for place in result.places if place.log_odds > MIN_LOG_ODDS)
+    return [replace(_of_place(place, base_from_camera, database), gain=gain) for place in likely]
 
 
 def of_pose(pose: Pose, view: int, base_from_camera: Transform, database: Database) -> Observation:
