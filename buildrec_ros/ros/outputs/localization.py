@@ -62,9 +62,9 @@ class Localization:
             self._broadcaster.stop()
             return
         try:
+            publisher = self._sensors.tf.publisher()  # at once, so that listeners have found it
             odom_frame = self._sensors.odometry.trail().frame
             self._check_for_rival(odom_frame)
-            publisher = self._sensors.tf.publisher()
         except TransformError as error:
             self.problem = str(error)
             self._broadcaster.stop()
