@@ -27,6 +27,7 @@ from buildrec_ros.threads import limit_threads
 from buildrec_ros.tracking.frame import Frame, Step
 from buildrec_ros.tracking.session import Session
 from buildrec_ros.tracking.track import Track
+from buildrec_ros.wording import counted
 
 
 class Pipeline:
@@ -55,6 +56,15 @@ class Pipeline:
         self.database: Database = recognizer.database
         self.session: Session = Session(
             recognizer, parameters.session, session, fast_path=parameters.localize
+        )
+
+    @property
+    def description(self) -> str:
+        database = self.database
+        return (
+            f"loaded {counted(len(database.landmarks), 'landmark')} "
+            f"in {counted(len(database.views), 'view')} "
+            f"from {database.path} (method {database.method})"
         )
 
     def frame(
