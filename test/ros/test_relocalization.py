@@ -73,8 +73,10 @@ def assert_near(pose, truth):
 
 def seed_of(robot, future):
     robot.wait(future.done)
-    assert future.result().result.success
-    return future.result().result.pose
+    result = future.result().result
+    assert result.success
+    robot.wait(lambda: result.pose in robot.heard["initialpose"])
+    return result.pose
 
 
 def test_image_rect_is_not_undistorted_again(robot, driven):
