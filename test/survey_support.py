@@ -16,13 +16,13 @@ STEP_M = 1.5
 @cache
 def passing(start_m, frames, lane=0):
     """Each frame's pixels and `map_from_base`."""
-    return [
-        (
-            cv2.resize(shot.photo.load(), SMALL.size, interpolation=cv2.INTER_AREA),
-            shot.map_from_base,
-        )
-        for shot in drive(STREET, start_m, frames, STEP_M, seed=lane)
-    ]
+    bases = [shot.map_from_base for shot in drive(STREET, start_m, frames, STEP_M, seed=lane)]
+    return [(seen_from(base), base) for base in bases]
+
+
+def seen_from(base):
+    pixels = STREET.render(base @ BASE_FROM_CAMERA)
+    return cv2.resize(pixels, SMALL.size, interpolation=cv2.INTER_AREA)
 
 
 def true_centres(frames):

@@ -51,6 +51,6 @@ def _is_map_of(path: Path, new: Survey) -> bool:
     """Whether the file holds nothing but an earlier map of the same recording."""
     with suppress(DatabaseError):
         old = Database(path)
-        made_of = [(each.source, each.fingerprint, each.views) for each in Survey.all_of(old)]
-        return made_of == [(new.source, new.fingerprint, len(old.views))]
+        made_of = [(each.is_of_same(new), each.views) for each in Survey.all_of(old)]
+        return made_of == [(True, len(old.views))]
     return False

@@ -17,6 +17,7 @@ class Survey:
     """`shots` of the source's frames were examined, `placed` of those, and `views` were stored.
 
     `fingerprint` tells sources of one name apart. `scale_by` is "" where there is no scale.
+    `error_m` is the worst shot's. `scale_breaks` names frames to which nothing carried the scale.
     `unplaced` has runs of frames: the first's name, the last's, their count, and the reason.
     `loops` and `lookalikes` have the x and y of two places that show the same, and `fixes` the x
     and y of a shot and of its reading. `lenses` has each estimated camera's fields, and the
@@ -30,6 +31,8 @@ class Survey:
     views: int
     scale_by: str
     route_m: float
+    error_m: float = 0.0
+    scale_breaks: list[str] = field(default_factory=list)
     unplaced: list[tuple[str, str, int, str]] = field(default_factory=list)
     loops: list[list[float]] = field(default_factory=list)
     lookalikes: list[list[float]] = field(default_factory=list)
@@ -39,6 +42,10 @@ class Survey:
     @classmethod
     def all_of(cls, database: Database) -> list[Survey]:
         return [cls(**each) for each in database.surveys]
+
+    def is_of_same(self, other: Survey) -> bool:
+        """Whether both are of one recording."""
+        return (self.source, self.fingerprint) == (other.source, other.fingerprint)
 
     @property
     def cameras(self) -> list[tuple[Camera, float | None]]:

@@ -29,6 +29,8 @@ def findings(survey: Survey) -> list[tuple[str, str]]:
         ("route", scale),
         ("loops closed", f"{len(survey.loops):,}"),
     ]
+    if survey.scale_by:
+        rows.append(("drift", f"at most {survey.error_m:.2f} m, as a standard deviation"))
     if survey.lookalikes:
         rows.append(("look-alikes", f"{counted(len(survey.lookalikes), 'place')} kept apart"))
     if survey.fixes:
@@ -40,6 +42,7 @@ def findings(survey: Survey) -> list[tuple[str, str]]:
         across = math.degrees(2 * math.atan(camera.width / 2 / camera.fx))
         text = f"estimated for {camera.width}x{camera.height}: focal length {camera.fx:.0f} px"
         rows.append(("lens", f"{text} ({across:.0f}° across), k1 {camera.distortion[0]:.3f}"))
+    rows += [("weak scale", f"no points carry it over to {name}") for name in survey.scale_breaks]
     for first, last, count, reason in survey.unplaced:
         frames = first if count == 1 else f"{count:,} frames, {first} to {last}"
         rows.append(("not placed", f"{frames}: {reason}"))

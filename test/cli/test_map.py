@@ -84,3 +84,11 @@ def test_the_exports_hold_the_route_and_points_that_fit_their_images(mapped, tmp
     assert colmap.compute_mean_reprojection_error() < 0.05
     read_back = [photo.map_from_camera.translation for photo in open_references(model).photos]
     assert np.allclose(read_back, database.positions.poses[:, :3])
+
+
+def test_the_same_recording_adds_nothing_and_may_be_mapped_anew(mapped, tmp_path):
+    path, views = shutil.copy(mapped / "map.db", tmp_path), len(Database(mapped / "map.db").views)
+    assert buildrec("add", path, mapped / "bag", "--spacing", 100) == 0
+    assert len(Database(path).views) == views
+    assert buildrec("map", mapped / "bag", "-o", path, "--spacing", 6) == 0
+    assert len(Database(path).views) < views

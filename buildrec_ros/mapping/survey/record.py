@@ -11,6 +11,7 @@ import numpy as np
 from buildrec_ros.database.survey import Survey
 from buildrec_ros.mapping.reconstruction.links import NEIGHBOURHOOD, Link
 from buildrec_ros.mapping.reconstruction.pipeline import Reconstruction
+from buildrec_ros.mapping.reconstruction.visual.growth import MIN_SUPPORT
 from buildrec_ros.mapping.reconstruction.visual.lens import UNKNOWN_FOCAL_ERROR
 from buildrec_ros.mapping.reconstruction.visual.scene import Scene
 
@@ -39,7 +40,9 @@ def survey_of(name: str, result: Reconstruction, faults: Mapping[int, Fault], vi
         len(placed),
         views,
         result.scale_by,
-        float(scene.route[-1]),
+        float(scene.route[placed[-1]] - scene.route[placed[0]]),
+        float(result.errors[placed, 0].max()),
+        [] if result.scale_by == "odometry" else list(_scale_breaks(scene)),
         [(run[0][0], run[-1][0], len(run), reason) for reason, run in runs if reason],
         list(_meetings(scene, result.loops)),
         list(_meetings(scene, result.lookalikes)),
@@ -63,3 +66,12 @@ def _meetings(scene: Scene, links: Sequence[Link]) -> Iterator[list[float]]:
             if link.later - last > NEIGHBOURHOOD:
                 yield scene.centres[ends, :2].ravel().round(3).tolist()
             last = link.later
+
+
+def _scale_breaks(scene: Scene) -> Iterator[str]:
+    """The first shot of each run that no points tie to those before."""
+    ties = scene.ties()
+    for piece in np.unique(scene.piece[scene.placed]):
+        shots = np.flatnonzero(scene.piece == piece)
+        tied = ties[shots] >= MIN_SUPPORT
+        yield from (scene.shots[shot].photo.name for shot in shots[1:][tied[:-1] & ~tied[1:]])

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import MapFrame, Photo, Source
+from buildrec_ros.database.survey import Survey
 from buildrec_ros.errors import InputError
 from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.localization.result import Pose
@@ -73,9 +74,12 @@ class _Survey:
         if options.landmark:
             keys = [replace(key, landmark=clean_name(options.landmark)) for key in keys]
         record = survey_of(recording.name, result, self._faults, len(keys))
+        if self._database and any(map(record.is_of_same, Survey.all_of(self._database))):
+            held = {view.name for view in self._database.views}
+            keys = [key for key in keys if shots[key.index].photo.name not in held]
         landmarks = {**recording.landmarks, **(known.landmarks if known else {})}
         photos = photos_of(recording, result, keys)
-        return Source(photos, len(keys), landmarks, frame, survey=asdict(record))
+        return Source(photos, len(keys), landmarks, frame, survey=asdict(record) if keys else None)
 
     def _shots(self) -> list[Shot]:
         recording, known, seen = self._recording, self._known, 0

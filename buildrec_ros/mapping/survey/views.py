@@ -1,5 +1,6 @@
 """Choosing and naming the views of a map among the shots."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
@@ -40,6 +41,12 @@ def choose_views(
         keys.append(KeyFrame(at, photo.stamp_ns or 0, landmark or None, pose, shot.sharpness))
     if recording.is_stream:
         keys = _thinned(keys, options.spacing_m)
+    if (labels := recording.labels) and (
+        unseen := labels.landmarks.keys() - {k.landmark for k in keys}
+    ):
+        logging.getLogger(__name__).warning(
+            "no key frame shows these landmarks of %s: %s", labels.path, ", ".join(sorted(unseen))
+        )
     unnamed = [key for key in keys if not key.landmark]
     named = {key.index: key for key in name_among(unnamed, options.stretch_m, database, True)}
     return [named.get(key.index, key) for key in keys]

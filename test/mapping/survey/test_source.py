@@ -1,8 +1,8 @@
 import cv2
 import numpy as np
 import pytest
-from bag_support import EARTH
-from survey_support import SMALL, centres, passing, record, shape_error, true_centres
+from bag_support import EARTH, planar
+from survey_support import SMALL, centres, passing, record, seen_from, shape_error, true_centres
 from video_support import write_video
 
 from buildrec_ros.errors import InputError
@@ -130,3 +130,23 @@ def test_a_strip_of_the_robots_body_does_not_hold_the_route_back(tmp_path):
     covered = [(np.vstack([image[:200], strip]), base) for image, base in frames]
     photos = survey(record(covered).save(tmp_path / "bag"))[1]
     assert shape_error(centres(photos), true_centres(frames)) < 0.15
+
+
+def test_time_ranges_name_some_views_and_the_rest_are_stretches(tmp_path):
+    (tmp_path / "l.csv").write_text("landmark,start,end\nbakery,0,0.15\n")
+    video = write_video(tmp_path / "a.mp4", [image for image, _ in passing(2, 14)[:4]])
+    options = BagOptions(spacing_m=0.1, landmarks=tmp_path / "l.csv")
+    landmarks = [photo.landmark for photo in survey(video, camera=SMALL, bag=options)[1]]
+    assert landmarks == ["bakery", "bakery", "stretch_001", "stretch_001"]
+
+
+def test_a_turn_on_the_spot_leaves_the_scale_beyond_it_in_doubt_unless_wheels_tell_it(tmp_path):
+    bases = [planar(5 + 1.5 * i, -13) for i in range(4)]
+    bases += [planar(9.5, -13, -0.2 * i) for i in range(1, 7)]
+    bases += [planar(9.5 + 1.5 * i, -13, -1.2) for i in range(1, 5)]
+    frames = [(seen_from(base), base) for base in bases]
+    photos = survey(record(frames).save(tmp_path / "bag"))[1]
+    assert shape_error(centres(photos), true_centres(frames)) < 0.3
+    source, photos = survey(record(frames, wheels=False).save(tmp_path / "bare"))
+    assert len(source.survey["scale_breaks"]) == 1
+    assert photos[-1].pose_error[0] > 1
