@@ -140,7 +140,8 @@ class Assembly:
         if not moves:
             if self.scale_by == "positions" or np.isnan(self._zooms.values[pieces[largest]]).all():
                 self.scale_by, self._zooms = "", Zooms.none(len(scene.shots))
-            usual = USUAL_DEPTH_M / float(np.median(scene.depths()[pieces[largest]]))
+            depths = scene.depths()[pieces[largest]]
+            usual = USUAL_DEPTH_M / float(np.median(depths[depths > 0])) if depths.any() else 1.0
             scale = 1.0 if self.scale_by else usual
             moves[largest] = level_at_start(scene, pieces[largest], readings, scale)
         for piece, shots in pieces.items():

@@ -103,4 +103,5 @@ def _grown(scene: Scene, pairs: Sequence[Sequence[Pair]], progress: Progress) ->
         adjust(scene, scene.placed, pieces.firsts(), cells=25, iterations=15, free_lenses=True)
         if np.abs([lens.terms[0] for lens in estimated] - before).max() < SETTLED_FOCAL_CHANGE:
             break
+    pieces.drop_flat()
     return pieces

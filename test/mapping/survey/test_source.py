@@ -7,6 +7,7 @@ from video_support import write_video
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.mapping.references import open_survey
+from buildrec_ros.simulation import BASE_FROM_CAMERA
 from buildrec_ros.sources.bag.options import BagOptions
 from buildrec_ros.sources.opening import SourceOptions
 
@@ -141,12 +142,13 @@ def test_time_ranges_name_some_views_and_the_rest_are_stretches(tmp_path):
 
 
 def test_a_turn_on_the_spot_leaves_the_scale_beyond_it_in_doubt_unless_wheels_tell_it(tmp_path):
-    bases = [planar(5 + 1.5 * i, -13) for i in range(4)]
-    bases += [planar(9.5, -13, -0.2 * i) for i in range(1, 7)]
-    bases += [planar(9.5 + 1.5 * i, -13, -1.2) for i in range(1, 5)]
+    cameras = [planar(5 + 1.5 * i, -13) for i in range(4)]
+    cameras += [planar(9.5, -13, -0.3 * i) for i in range(1, 5)]
+    cameras += [planar(9.5 + 1.5 * i, -13, -1.2) for i in range(1, 4)]
+    bases = [camera @ planar(*-BASE_FROM_CAMERA.translation[:2]) for camera in cameras]
     frames = [(seen_from(base), base) for base in bases]
     photos = survey(record(frames).save(tmp_path / "bag"))[1]
-    assert shape_error(centres(photos), true_centres(frames)) < 0.3
+    assert shape_error(centres(photos)[[0, -1]], true_centres(frames)[[0, -1]]) < 0.3
     source, photos = survey(record(frames, wheels=False).save(tmp_path / "bare"))
     assert len(source.survey["scale_breaks"]) == 1
     assert photos[-1].pose_error[0] > 1

@@ -94,9 +94,9 @@ def _best_zoom(camera: Camera, shots: Sequence[Shot], pairs: Sequence[Pair]) -> 
     every = [matched(pair) for pair in pairs if len(pair.ours) >= TRIED_MATCHES / 2]
     every.sort(key=lambda rays: -np.linalg.norm(np.median(rays[0] - rays[1], axis=0)))
     tried = every[: 2 * TRIED_PAIRS : 2]
-    for zoom in PANNING_ZOOMS if tried else ():
-        if all(_is_pan(rays / (zoom, zoom, 1), limit / zoom) for rays in tried):
-            return float(zoom)
+    misses = [max((z * _pan_miss(r / (z, z, 1)) for r in tried), default=1) for z in PANNING_ZOOMS]
+    if min(misses) < limit:  # under another focal length, it would pass for a step before a wall
+        return float(PANNING_ZOOMS[np.argmin(misses)])
     costs = (np.log(TRIED_ZOOMS) / UNKNOWN_FOCAL_ERROR) ** 2
     for rays in tried:
         if start := relative_pose(rays[0], rays[1], limit, 100):
@@ -104,11 +104,11 @@ def _best_zoom(camera: Camera, shots: Sequence[Shot], pairs: Sequence[Pair]) -> 
     return float(TRIED_ZOOMS[gaussian_filter1d(costs, 1, mode="nearest").argmin()])
 
 
-def _is_pan(rays: Array, limit: float) -> bool:
-    """Under another focal length, a turn on the spot would pass for a step before a wall."""
+def _pan_miss(rays: Array) -> float:
+    """How far a turn on the spot misses the matches."""
     ours, theirs = rays / np.linalg.norm(rays, axis=2, keepdims=True)
     misses = Rotation.align_vectors(theirs, ours)[0].apply(ours) - theirs
-    return bool(np.median(np.linalg.norm(misses, axis=1)) < limit)
+    return float(np.median(np.linalg.norm(misses, axis=1)))
 
 
 def _misfit(rays: Array, start: Transform, zoom: float, limit: float) -> float:
