@@ -12,12 +12,18 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
 from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.tracking.estimation.hypothesis import PLAIN_CHI2, Hypothesis, Match
-from buildrec_ros.tracking.estimation.kalman import POSE, PoseFilter, yaw_of
+from buildrec_ros.tracking.estimation.kalman import POSE, yaw_of
 from buildrec_ros.tracking.estimation.mixture import Evidence, Mixture
-from buildrec_ros.tracking.estimation.observations import Kind, Observation, observations_of
+from buildrec_ros.tracking.estimation.observations import (
+    Kind,
+    Observation,
+    observations_of,
+    of_hint,
+)
 from buildrec_ros.tracking.estimation.odometry import Motion, Odometer
 from buildrec_ros.tracking.frame import NO_MOUNTING
 from buildrec_ros.tracking.novelty import Novelty
+from buildrec_ros.tracking.probation import ON_PROBATION, Probation
 from buildrec_ros.tracking.sight import Look, Sight
 from buildrec_ros.tracking.surroundings import Surroundings
 from buildrec_ros.tracking.track import State, Track
@@ -26,14 +32,13 @@ FOUND, KEPT = 0.95, 0.5  # the probabilities from which a place is given out, an
 SURE_ODDS = 900.0  # from which a place is `tracking`: a likeness may deceive for a few frames
 SETTLED = 0.99  # a search that is less sure is repeated on the next frame
 CONFIRMING_RATIO = 60.0
+RENEWING_RATIO = 5.0  # a place that falls short of that has still corrected the odometry
 PRECISE_M = 0.35  # with a wider `error_m`, a pose may well be half a metre off
 MAX_COASTING_M = 100.0
 MAX_ERROR_M = {Kind.POSE: 15.0, Kind.PLACE: 40.0}
 PLACE_SEEN, OTHERS_SEEN = 0.5, 0.7  # the chance that a frame shows what is mapped and in view
 POSE_VIEW_M, POSE_VIEW_S = 0.7, 0.25  # after these, a frame with no pose counts in full
 GPS_GAIN = 5.0
-HINT_ODDS = 0.5
-MIN_HINT_ERRORS = np.array([2.0, 2.0, 2.0, *np.radians([2, 2, 15])])
 
 
 class Tracker:
@@ -45,6 +50,7 @@ class Tracker:
         self.confirmed: Hypothesis | None = None
         self.measured: BasePose | None = None
         self._odometer, self._novelty, self._stamp_ns = Odometer(), Novelty(), 0
+        self._probation = Probation()
         self._reason, self._why_lost, self._why_withheld = Track.reason, "", ""
         self._was_mounted = self._needs_pose = False
 
@@ -88,6 +94,7 @@ class Tracker:
         leader = self.mixture.leader
         if leader and leader in supported and self.mixture.probability >= FOUND:
             self._confirm(leader, supported[leader], look)
+        self._probation.note(self.confirmed, novelty)
         self._give_up()
 
     def track(self) -> Track:
@@ -119,11 +126,8 @@ class Tracker:
         """A hypothesis that has seen nothing yet. It takes no weight from the others."""
         if not self.surroundings or not np.isfinite(pose.map_from_base.translation).all():
             return
-        variances = np.fmax(pose.covariance.diagonal() * [1, 1, 0, 0, 0, 1], MIN_HINT_ERRORS**2)
-        yaw = yaw_of(pose.map_from_base.rotation[:, 0])
         x, y, _ = pose.map_from_base.translation
-        level = Transform.from_rotation_vector((0, 0, yaw), (x, y, self.surroundings.height(x, y)))
-        self.mixture.suggest(PoseFilter.at(level, np.diag(variances)), HINT_ODDS)
+        self.mixture.suggest(of_hint(pose, self.surroundings.height(x, y)))
 
     def _use(self, localizer: Localizer) -> None:
         database = localizer.database
@@ -153,8 +157,12 @@ class Tracker:
         if not seen or seen.kind is not leader.kind:
             return
         was_found, leader.found, self._why_lost = leader.found, True, ""
+        if seen.kind is Kind.PLACE and ratio >= RENEWING_RATIO:
+            leader.coasted_m = 0.0
         if ratio < CONFIRMING_RATIO or leader.odds < SURE_ODDS:
             return
+        if seen.kind is Kind.PLACE and self._probation.holds(leader):
+            return self.see_nothing(ON_PROBATION)
         if leader.outranks(seen) and leader.chi2(seen) > PLAIN_CHI2:
             return self.see_nothing("the frame's pose is rough, and does not fit the track")
         if seen.kind is Kind.POSE and not look.guided:

@@ -235,6 +235,13 @@ def test_twins_are_not_chosen_between_until_one_is_missed(car):
     assert track.state is TRACKING and x_of(track) == pytest.approx(-90, abs=3)
 
 
+def test_a_jump_to_a_neighbouring_street_is_tracking_only_after_a_while(car):
+    along(car, 8, 3)
+    tracks = [car.see(placed((20 + 10 * i, 8)), at(31 + 10 * i)).track for i in range(12)]
+    assert TRACKING not in {track.state for track in tracks[:9]}
+    assert x_of(tracks[4]) == pytest.approx(60, abs=3) and tracks[-1].state is TRACKING
+
+
 def test_a_tracked_robot_that_parks_before_a_twin_stays_where_it_is(car):
     along(car, 8)
     tracks = [car.see(placed((120, 12), (-80, 9)), at(71), picture(0)).track for _ in range(30)]

@@ -15,6 +15,7 @@ MAX_ERROR_M = 150.0
 # A carried robot logs no metres, so the chance of a kidnapping grows with time.
 KIDNAPPED_EVERY_S = 1000.0
 MIN_LOST = 0.005
+HINT_SHARE = 1 / 3  # of the weight of being lost
 CONTRADICTION = 0.2
 EXPLAINED_LOST = 0.05
 # With no positions, a landmark simply goes out of view.
@@ -63,14 +64,13 @@ class Mixture:
             return 0.0
         return sum(each.weight for each in self.hypotheses if leader.is_close(each))
 
-    def suggest(self, hint: PoseFilter, odds: float) -> None:
-        """Replace any earlier hint by one with these odds against "lost", and doubt the rest."""
+    def suggest(self, hint: PoseFilter) -> None:
+        """Replace any earlier hint by this one, and have the next search check the rest."""
         self.hypotheses = [each for each in self.hypotheses if not each.is_hint]
         self.predict(Motion())
         for each in self.hypotheses:
             each.settled = False
-        weight = self.lost * odds / (1 + odds)
-        self.hypotheses.append(Hypothesis(Kind.PLACE, hint, weight))
+        self.hypotheses.append(Hypothesis(Kind.PLACE, hint, HINT_SHARE * self.lost))
         self.hypotheses.sort(key=lambda each: -each.weight)
 
     def predict(self, motion: Motion) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 from buildrec_ros.arrays import Array
 from buildrec_ros.database.database import Database
 from buildrec_ros.geometry.transform import Transform, base_pose
+from buildrec_ros.localization.base import BasePose
 from buildrec_ros.localization.result import Candidate, Place, Pose, Recognition
-from buildrec_ros.tracking.estimation.kalman import yaw_of
+from buildrec_ros.tracking.estimation.kalman import PoseFilter, yaw_of
 
 POSE_ODDS = 1e5  # a pose has passed its own checks
 MIN_LOG_ODDS, MAX_ODDS = -6.0, 1e3
@@ -20,6 +21,7 @@ EXPECTED_GAIN = 60.0
 NEAR_VIEW_M = 3.0
 MIN_PLACE_ERROR_M = 5.0
 PLACE_TILT_RAD, PLACE_YAW_RAD = math.radians(3), math.radians(15)
+MIN_HINT_ERRORS = np.array([2.0, 2.0, 2.0, *np.radians([2, 2, 15])])
 MIN_POSE_ERROR = np.repeat([0.002, 1e-4], 3)
 
 
@@ -76,6 +78,14 @@ def of_pose(pose: Pose, view: int, base_from_camera: Transform, database: Databa
     )
     name = _name(view, database)
     return Observation(Kind.POSE, POSE_ODDS, view, name, base, covariance, of_map, is_far)
+
+
+def of_hint(pose: BasePose, height_m: float) -> PoseFilter:
+    """A level pose at this height, no surer than a click on a map can be."""
+    variances = np.fmax(pose.covariance.diagonal() * [1, 1, 0, 0, 0, 1], MIN_HINT_ERRORS**2)
+    (x, y, _), yaw = pose.map_from_base.translation, yaw_of(pose.map_from_base.rotation[:, 0])
+    level = Transform.from_rotation_vector((0, 0, yaw), (x, y, height_m))
+    return PoseFilter.at(level, np.diag(variances))
 
 
 def _of_place(place: Place, base_from_camera: Transform, database: Database) -> Observation:
