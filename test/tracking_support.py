@@ -11,7 +11,7 @@ from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.localization.result import Candidate, Place, Pose, Recognition, Status
 from buildrec_ros.tracking.frame import Frame
 from buildrec_ros.tracking.session import Session, SessionSettings
-from buildrec_ros.tracking.sight import LOOKING_AHEAD
+from buildrec_ros.tracking.upright_frame import LOOKING_AHEAD
 
 NOTHING = Recognition(Status.UNKNOWN, reason="nothing resembles the frame")
 

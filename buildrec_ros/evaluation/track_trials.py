@@ -14,9 +14,9 @@ from buildrec_ros.evaluation.trials import CHI2_95_3D, Tolerance
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.tracking.estimation.kalman import yaw_of
 from buildrec_ros.tracking.frame import Step
-from buildrec_ros.tracking.sight import LOOKING_AHEAD
 from buildrec_ros.tracking.timeline import Order
 from buildrec_ros.tracking.track import State
+from buildrec_ros.tracking.upright_frame import LOOKING_AHEAD
 
 CHI2_95_2D = 5.9915
 

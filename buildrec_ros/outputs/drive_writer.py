@@ -13,7 +13,7 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.outputs.bag_writer import BagWriter, header_fields
 from buildrec_ros.sources.bag.reader import TF_MESSAGE
 from buildrec_ros.sources.bag.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
-from buildrec_ros.tracking.sight import LOOKING_AHEAD
+from buildrec_ros.tracking.upright_frame import LOOKING_AHEAD
 
 IMAGE_TOPIC = "/camera/image_raw"
 INFO_TOPIC = "/camera/camera_info"

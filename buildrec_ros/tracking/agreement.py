@@ -3,7 +3,7 @@
 import numpy as np
 
 from buildrec_ros.localization.base import BasePose
-from buildrec_ros.tracking.estimation.hypothesis import Hypothesis
+from buildrec_ros.tracking.estimation.hypothesis import TrackHypothesis
 from buildrec_ros.tracking.tracker import Tracker
 
 MAX_GAP_S = 2.0
@@ -19,7 +19,7 @@ class Agreement:
 
     def __init__(self, max_speed_mps: float) -> None:
         self._max_speed_mps = max_speed_mps
-        self._last: tuple[Hypothesis | None, BasePose] | None = None
+        self._last: tuple[TrackHypothesis | None, BasePose] | None = None
 
     def since_ns(self, tracker: Tracker) -> int | None:
         """The stamp of the pose before the last frame's, if both have confirmed one hypothesis."""

@@ -8,12 +8,12 @@ from buildrec_ros.geometry.transform import carry_covariance
 from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.result import Candidate, Location, Pose, Recognition, Status
 from buildrec_ros.threads import serial_algebra
-from buildrec_ros.tracking.estimation.hypothesis import PLAIN_CHI2, Hypothesis
+from buildrec_ros.tracking.estimation.hypothesis import PLAIN_CHI2, TrackHypothesis
 from buildrec_ros.tracking.estimation.kalman import POSE
 from buildrec_ros.tracking.estimation.mixture import Mixture
 from buildrec_ros.tracking.estimation.observations import Kind, of_pose
-from buildrec_ros.tracking.sight import Look, Sight
 from buildrec_ros.tracking.tracker import Tracker
+from buildrec_ros.tracking.upright_frame import Finding, UprightFrame
 
 EXPECTED_VIEWS, GPS_VIEWS = 3, 4
 EXPECTED_HYPOTHESES, MIN_EXPECTED_WEIGHT = 3, 0.02
@@ -22,30 +22,30 @@ LIKELY, RIVALS = 0.3, 0.05
 
 
 @serial_algebra
-def look_guided(sight: Sight, tracker: Tracker, fault: str) -> Look:
+def find_guided(upright: UprightFrame, tracker: Tracker, fault: str) -> Finding:
     """The pose near a settled hypothesis, or else a search. Nothing, if the frame has a fault."""
     if fault:
-        return Look(Recognition(Status.UNKNOWN, reason=fault, pose_reason=fault))
+        return Finding(Recognition(Status.UNKNOWN, reason=fault, pose_reason=fault))
     database, contradicted, guided, failure = tracker.localizer.database, [], None, ""
     for each in _worth_following(tracker.mixture) if tracker.has_points else ():
-        location, view = _locate(sight, tracker, each)
+        location, view = _locate(upright, tracker, each)
         if location.pose:
-            seen = of_pose(location.pose, view, sight.base_from_camera, database)
+            seen = of_pose(location.pose, view, upright.base_from_camera, database)
             is_plain = each.chi2(seen) < PLAIN_CHI2
             if is_plain or each.ratio(seen):
                 guided = _posed(location, _candidate(view, each.weight, database))
                 if is_plain and each.settled:
-                    return Look(guided, guided=True)
+                    return Finding(guided, guided=True)
                 break
         if location.pose or location.contradicts_prior:
             contradicted.append(each)
         failure = location.reason
-    result = sight.search(_expected_views(sight, tracker))
+    result = upright.search(_expected_views(upright, tracker))
     if guided and not result.pose:
-        return Look(guided, tuple(contradicted), guided=True)
+        return Finding(guided, tuple(contradicted), guided=True)
     if result.status is Status.UNKNOWN:  # the track may yet name it
         result = replace(result, pose_reason=failure or result.reason)
-    return Look(result, tuple(contradicted))
+    return Finding(result, tuple(contradicted))
 
 
 def named_by_track(result: Recognition, tracker: Tracker) -> Recognition:
@@ -58,7 +58,7 @@ def named_by_track(result: Recognition, tracker: Tracker) -> Recognition:
     return _named(result, best)
 
 
-def _worth_following(mixture: Mixture) -> list[Hypothesis]:
+def _worth_following(mixture: Mixture) -> list[TrackHypothesis]:
     """A hint, and the leader. A pose at one of two twins would decide between them unjustly."""
     leader, probability = mixture.leader, mixture.probability
     is_clear = probability > LIKELY and 1 - mixture.lost - probability < RIVALS * probability
@@ -66,25 +66,25 @@ def _worth_following(mixture: Mixture) -> list[Hypothesis]:
     return [each for each in mixture.hypotheses if each.is_hint and each not in leading] + leading
 
 
-def _locate(sight: Sight, tracker: Tracker, each: Hypothesis) -> tuple[Location, int]:
-    poses, camera = tracker.localizer.poses, each.camera(sight.base_from_camera)
-    lens = tracker.lenses.camera(sight.camera, size_of(sight.image))
+def _locate(upright: UprightFrame, tracker: Tracker, each: TrackHypothesis) -> tuple[Location, int]:
+    poses, camera = tracker.localizer.poses, each.camera(upright.base_from_camera)
+    lens = tracker.lenses.camera(upright.camera, size_of(upright.image))
     if not (lens and (views := poses.views_near(camera))):
         return Location(), 0
     lever_arm = camera.translation - each.filter.map_from_base.translation
     prior = Pose(camera, carry_covariance(each.filter.covariance[POSE, POSE], lever_arm))
-    return poses.locate(Query(sight.image, lens), views, prior), views[0]
+    return poses.locate(Query(upright.image, lens), views, prior), views[0]
 
 
-def _expected_views(sight: Sight, tracker: Tracker) -> list[int]:
+def _expected_views(upright: UprightFrame, tracker: Tracker) -> list[int]:
     """Those near the likelier hypotheses and the GPS reading."""
     views, surroundings = [], tracker.surroundings
     for each in tracker.mixture.hypotheses[:EXPECTED_HYPOTHESES] if surroundings else ():
         if each.weight > MIN_EXPECTED_WEIGHT or each.is_hint:
-            camera = each.camera(sight.base_from_camera)
+            camera = each.camera(upright.base_from_camera)
             views += surroundings.views_like(camera, each.filter.error_m, EXPECTED_VIEWS)
-    if sight.frame.gps:
-        views += surroundings.views_at(sight.frame.gps, GPS_VIEWS)
+    if upright.frame.gps:
+        views += surroundings.views_at(upright.frame.gps, GPS_VIEWS)
     return list(dict.fromkeys(views))
 
 

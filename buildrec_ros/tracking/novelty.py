@@ -9,7 +9,7 @@ import numpy as np
 
 from buildrec_ros.arrays import Array, Image
 from buildrec_ros.features.image import to_grey
-from buildrec_ros.tracking.estimation.odometry import Motion
+from buildrec_ros.tracking.estimation.odometry import Movement
 
 # A whole new view takes this far, this turn, or this long with a changing picture.
 VIEW_M, VIEW_RAD, VIEW_S = 8.0, math.radians(45), 1.0
@@ -21,13 +21,13 @@ FLAT_TILE, BLANK_TILE = 2.0, 6.0  # lengths of a tile's detail, in grey levels
 
 
 @dataclass(frozen=True)
-class Glance:
+class Thumbnail:
     """A thumbnail's detail, in tiles."""
 
     tiles: Array
 
     @classmethod
-    def of(cls, image: Image) -> "Glance":
+    def of(cls, image: Image) -> "Thumbnail":
         side = TILES * TILE_PX
         sampled = to_grey(cv2.resize(image, (4 * side, 4 * side)))
         small = cv2.resize(sampled, (side, side), interpolation=cv2.INTER_AREA).astype(np.float32)
@@ -45,13 +45,13 @@ class Novelty:
         self._recent: deque[Array] = deque(maxlen=REMEMBERED)
         self._share = self._seconds = 0.0
 
-    def move(self, motion: Motion) -> None:
+    def move(self, motion: Movement) -> None:
         self._share += motion.metres / VIEW_M + motion.radians / VIEW_RAD
         self._seconds += abs(motion.seconds)
 
-    def see(self, glance: Glance) -> float:
+    def see(self, thumbnail: Thumbnail) -> float:
         """The share of a new view that has come about since the last call."""
-        tiles = glance.tiles[:-TILES]  # the lowest row may show the robot itself
+        tiles = thumbnail.tiles[:-TILES]  # the lowest row may show the robot itself
         tiles = tiles / np.hypot(np.linalg.norm(tiles, axis=1, keepdims=True), FLAT_TILE)
         share = self._share
         if not any(_same_view(old, tiles) for old in self._recent):

@@ -13,11 +13,11 @@ from buildrec_ros.tracking.agreement import Agreement
 from buildrec_ros.tracking.belief import belief_of
 from buildrec_ros.tracking.frame import Frame, Step
 from buildrec_ros.tracking.freeze import FROZEN, FreezeDetector
-from buildrec_ros.tracking.guidance import look_guided, named_by_track
-from buildrec_ros.tracking.sight import Look, Sight
+from buildrec_ros.tracking.guidance import find_guided, named_by_track
 from buildrec_ros.tracking.timeline import Order, Timeline
 from buildrec_ros.tracking.track import Track
 from buildrec_ros.tracking.tracker import Tracker
+from buildrec_ros.tracking.upright_frame import Finding, UprightFrame
 
 SILENT = "no frames are coming"
 
@@ -69,42 +69,44 @@ class Session:
         # Carry the hypotheses on by odometry.
         tracker = self._tracker
         try:
-            sight = self._sight(frame)
+            upright = self._upright(frame)
         except ImageError as error:
             track = self.coast(frame.stamp_ns, frame.odometry, str(error))
             return replace(_unreadable(frame, error), order=order, track=track)
         tracker.predict(frame.stamp_ns, frame.odometry)
 
         # Look where they say, or search the map.
-        frozen = self._freeze.repeats(sight.image)
-        fault = FROZEN if frozen else sight.fault
-        look = look_guided(sight, tracker, fault) if self.fast_path else Look(sight.search())
+        frozen = self._freeze.repeats(upright.image)
+        fault = FROZEN if frozen else upright.fault
+        finding = (
+            find_guided(upright, tracker, fault) if self.fast_path else Finding(upright.search())
+        )
 
         # Weigh and correct them. A frozen or covered camera is no evidence.
         if fault:
             tracker.see_nothing(fault)
         else:
-            tracker.update(sight, look)
+            tracker.update(upright, finding)
 
         # The rest are views of the tracker.
-        result = named_by_track(look.result, tracker) if self.fast_path else look.result
+        result = named_by_track(finding.result, tracker) if self.fast_path else finding.result
         step = replace(
-            sight.step(result),
+            upright.step(result),
             order=order,
             frozen=frozen,
             track=tracker.track(),
             belief=belief_of(result, tracker.mixture, self.localizer.threshold),
             agrees_since_ns=self._agreement.since_ns(tracker),
         )
-        return replace(step, recognition=replace(step.recognition, time_ms=sight.watch.total_ms))
+        return replace(step, recognition=replace(step.recognition, time_ms=upright.watch.total_ms))
 
     def judge(self, frame: Frame) -> Step:
         """The answer without memory, which leaves the session as it is."""
         try:
-            sight = self._sight(frame)
+            upright = self._upright(frame)
         except ImageError as error:
             return _unreadable(frame, error)
-        return sight.step(sight.search())
+        return upright.step(upright.search())
 
     def coast(self, stamp_ns: int, odometry: Transform | None, reason: str = SILENT) -> Track:
         """Carry the track on while no frames come. One with an earlier stamp may still follow."""
@@ -129,8 +131,10 @@ class Session:
             self._timeline.place(frame.stamp_ns, frame.sequence)
         return order
 
-    def _sight(self, frame: Frame) -> Sight:
-        return Sight(frame, self.localizer, self.settings.rotate_deg, self.settings.max_tilt_deg)
+    def _upright(self, frame: Frame) -> UprightFrame:
+        return UprightFrame(
+            frame, self.localizer, self.settings.rotate_deg, self.settings.max_tilt_deg
+        )
 
 
 def _unreadable(frame: Frame, error: ImageError) -> Step:

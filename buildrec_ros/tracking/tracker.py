@@ -11,22 +11,22 @@ from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
 from buildrec_ros.localization.localizer import Localizer
-from buildrec_ros.tracking.estimation.hypothesis import PLAIN_CHI2, Hypothesis, Match
+from buildrec_ros.tracking.estimation.hypothesis import PLAIN_CHI2, Association, TrackHypothesis
 from buildrec_ros.tracking.estimation.kalman import POSE, yaw_of
-from buildrec_ros.tracking.estimation.mixture import Evidence, Mixture
+from buildrec_ros.tracking.estimation.mixture import FrameEvidence, Mixture
 from buildrec_ros.tracking.estimation.observations import (
     Kind,
     Observation,
     observations_of,
     of_hint,
 )
-from buildrec_ros.tracking.estimation.odometry import Motion, Odometer
+from buildrec_ros.tracking.estimation.odometry import Movement, Odometer
 from buildrec_ros.tracking.frame import NO_MOUNTING
 from buildrec_ros.tracking.novelty import Novelty
 from buildrec_ros.tracking.probation import ON_PROBATION, Probation
-from buildrec_ros.tracking.sight import Look, Sight
 from buildrec_ros.tracking.surroundings import Surroundings
 from buildrec_ros.tracking.track import State, Track
+from buildrec_ros.tracking.upright_frame import Finding, UprightFrame
 
 FOUND, KEPT = 0.95, 0.5  # the probabilities from which a place is given out, and to which it stays
 SURE_ODDS = 900.0  # from which a place is `tracking`: a likeness may deceive for a few frames
@@ -46,8 +46,8 @@ class Tracker:
 
     def __init__(self, localizer: Localizer) -> None:
         self._use(localizer)
-        self.mixture, self.motion = Mixture(), Motion()
-        self.confirmed: Hypothesis | None = None
+        self.mixture, self.motion = Mixture(), Movement()
+        self.confirmed: TrackHypothesis | None = None
         self.measured: BasePose | None = None
         self._odometer, self._novelty, self._stamp_ns = Odometer(), Novelty(), 0
         self._probation = Probation()
@@ -74,26 +74,26 @@ class Tracker:
     def see_nothing(self, reason: str) -> None:
         self._reason = reason
 
-    def update(self, sight: Sight, look: Look) -> None:
-        frame, result, mounting = sight.frame, look.result, sight.base_from_camera
+    def update(self, upright: UprightFrame, finding: Finding) -> None:
+        frame, result, mounting = upright.frame, finding.result, upright.base_from_camera
         self._needs_pose = self.has_points and bool(frame.camera or frame.camera_reason)
         self._reason = result.reason or result.pose_reason or "the match is too faint"
-        if why := self._unusable(sight, look):
+        if why := self._unusable(upright, finding):
             return self.see_nothing(why)
         seen = observations_of(result, mounting, self.localizer.database, self.surroundings.places)
-        novelty = self._novelty.see(sight.glance)
+        novelty = self._novelty.see(upright.thumbnail)
         self.mixture.age(novelty)
         metres, seconds = self.motion.metres, abs(self.motion.seconds)
         pace = min(max(metres / POSE_VIEW_M, seconds / POSE_VIEW_S), 1.0)
         miss, prior = partial(self._miss, mounting), partial(self._prior, frame.gps)
         supported = self.mixture.update(
-            Evidence(seen, novelty, pace, miss, prior, look.contradicted)
+            FrameEvidence(seen, novelty, pace, miss, prior, finding.contradicted)
         )
         if result.pose and seen:
             self.measured = BasePose(frame.stamp_ns, seen[0].map_from_base, seen[0].covariance)
         leader = self.mixture.leader
         if leader and leader in supported and self.mixture.probability >= FOUND:
-            self._confirm(leader, supported[leader], look)
+            self._confirm(leader, supported[leader], finding)
         self._probation.note(self.confirmed, novelty)
         self._give_up()
 
@@ -141,18 +141,18 @@ class Tracker:
             and any(database.derived("points"))
         )
 
-    def _unusable(self, sight: Sight, look: Look) -> str:
+    def _unusable(self, upright: UprightFrame, finding: Finding) -> str:
         """A mounting that fails spoils the frame. One that never came only withholds the track."""
-        frame = sight.frame
+        frame = upright.frame
         if frame.base_from_camera:
             self._was_mounted, self._why_withheld = True, ""
-            return sight.step(look.result).base_reason if look.result.pose else ""
+            return upright.step(finding.result).base_reason if finding.result.pose else ""
         if self._was_mounted:
             return frame.mounting_reason
         self._why_withheld = frame.mounting_reason * (frame.mounting_reason != NO_MOUNTING)
         return ""
 
-    def _confirm(self, leader: Hypothesis, match: Match, look: Look) -> None:
+    def _confirm(self, leader: TrackHypothesis, match: Association, finding: Finding) -> None:
         seen, ratio = match
         if not seen or seen.kind is not leader.kind:
             return
@@ -165,13 +165,13 @@ class Tracker:
             return self.see_nothing(ON_PROBATION)
         if leader.outranks(seen) and leader.chi2(seen) > PLAIN_CHI2:
             return self.see_nothing("the frame's pose is rough, and does not fit the track")
-        if seen.kind is Kind.POSE and not look.guided:
-            place = look.result.place
-            sureness = max(look.result.posterior, place.probability if place else 0.0)
+        if seen.kind is Kind.POSE and not finding.guided:
+            place = finding.result.place
+            sureness = max(finding.result.posterior, place.probability if place else 0.0)
             leader.settled = was_found or sureness >= SETTLED
         self.confirmed, leader.coasted_m = leader, 0.0
 
-    def _miss(self, base_from_camera: Transform, each: Hypothesis) -> float:
+    def _miss(self, base_from_camera: Transform, each: TrackHypothesis) -> float:
         """Failing to see what should be in view counts against a hypothesis."""
         chance = PLACE_SEEN if each.kind is Kind.PLACE else OTHERS_SEEN
         if each.kind is Kind.LANDMARK:
@@ -193,7 +193,7 @@ class Tracker:
                 each.found = each.settled = False
                 self._why_lost = "" if self.confirmed else why
 
-    def _doubt(self, each: Hypothesis) -> str:
+    def _doubt(self, each: TrackHypothesis) -> str:
         if each is not self.mixture.leader or self.mixture.probability < KEPT:
             return "the frames do not show what should be in view"
         if each.coasted_m > MAX_COASTING_M:

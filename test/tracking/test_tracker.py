@@ -10,7 +10,7 @@ from tracking_support import NOTHING, Robot, at, picture, placed
 from buildrec_ros import BasePose, Database, Photo, Session, Source, State, build_database
 from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.tracking.sight import LOOKING_AHEAD
+from buildrec_ros.tracking.upright_frame import LOOKING_AHEAD
 
 DARK = np.full((96, 96), 8, np.uint8)
 TRACKING, COASTING, LOST = State

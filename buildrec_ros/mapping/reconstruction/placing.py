@@ -11,7 +11,7 @@ from buildrec_ros.geometry.transform import Similarity, Transform
 from buildrec_ros.mapping.reconstruction.ground import up_of
 from buildrec_ros.mapping.reconstruction.readings import Readings
 from buildrec_ros.mapping.reconstruction.visual.scene import Scene
-from buildrec_ros.tracking.sight import LOOKING_AHEAD
+from buildrec_ros.tracking.upright_frame import LOOKING_AHEAD
 
 TRIALS = 100
 OUTLIER_ERRORS = 4.0

@@ -11,7 +11,7 @@ from buildrec_ros.geometry.geodesy import east_north_up
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.result import Pose
 from buildrec_ros.mapping.reconstruction.readings import Readings
-from buildrec_ros.tracking.sight import LOOKING_AHEAD
+from buildrec_ros.tracking.upright_frame import LOOKING_AHEAD
 
 SLOPE_RAD, ANCHOR_RAD = np.radians(3), np.radians(0.3)
 ANCHOR_ERROR_M, ANCHORS_ALIKE = 0.02, 5

@@ -20,7 +20,7 @@ from buildrec_ros.sources.manifests import read_manifest
 from buildrec_ros.sources.opening import SourceOptions
 from buildrec_ros.sources.tf import TransformError, frame_name
 from buildrec_ros.sources.video.file import Video, is_video
-from buildrec_ros.tracking.sight import LOOKING_AHEAD
+from buildrec_ros.tracking.upright_frame import LOOKING_AHEAD
 
 
 class Recording:

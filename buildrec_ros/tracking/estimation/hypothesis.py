@@ -25,7 +25,7 @@ ROUGH_M, ROUGHER = 0.08, 1.3
 EXPLAINED = {Kind.POSE: (4.0, 10.0), Kind.PLACE: (60.0, 90.0)}  # metres and degrees
 
 
-class Match(NamedTuple):
+class Association(NamedTuple):
     """The observation that supports a hypothesis best, and its likelihood ratio."""
 
     seen: Observation | None
@@ -33,7 +33,7 @@ class Match(NamedTuple):
 
 
 @dataclass(eq=False)
-class Hypothesis:
+class TrackHypothesis:
     """`weight` is its probability, and `earlier` was that before the present view.
 
     `odds` are what its own frames have given it, whatever its rivals and kidnappings may take.
@@ -54,15 +54,17 @@ class Hypothesis:
     settled: bool = False
 
     @classmethod
-    def born(cls, seen: Observation, weight: float, like: Hypothesis | None) -> Hypothesis:
+    def born(
+        cls, seen: Observation, weight: float, like: TrackHypothesis | None
+    ) -> TrackHypothesis:
         filter = PoseFilter.at(seen.map_from_base, seen.covariance, like.filter if like else None)
         return cls(
             seen.kind, filter, weight, seen.view, seen.landmark, seen.map_covariance, seen.odds
         )
 
-    def best_of(self, observations: Iterable[Observation]) -> Match:
-        matches = (Match(seen, self.ratio(seen)) for seen in observations)
-        return max(matches, key=lambda match: match.ratio, default=Match(None, 0.0))
+    def best_of(self, observations: Iterable[Observation]) -> Association:
+        matches = (Association(seen, self.ratio(seen)) for seen in observations)
+        return max(matches, key=lambda match: match.ratio, default=Association(None, 0.0))
 
     def ratio(self, seen: Observation) -> float:
         """How much likelier the observation is here than if the robot were lost; 0 if elsewhere."""
@@ -107,13 +109,13 @@ class Hypothesis:
             self.filter = self.filter.corrected(seen.map_from_base, seen.covariance, share)
         self.kind, self.map_covariance = seen.kind, seen.map_covariance
 
-    def is_same(self, other: Hypothesis) -> bool:
+    def is_same(self, other: TrackHypothesis) -> bool:
         if self.kind is Kind.LANDMARK:
             return self.landmark == other.landmark
         pose, covariance = other.filter.map_from_base, other.filter.covariance[POSE, POSE]
         return self.filter.chi2(pose, covariance, PLANAR) < SAME_CHI2
 
-    def is_close(self, other: Hypothesis) -> bool:
+    def is_close(self, other: TrackHypothesis) -> bool:
         """Whether the other is this one, or a coarse account of about the same place."""
         if other is self or other.is_hint or other.kind is not Kind.PLACE:
             return other is self

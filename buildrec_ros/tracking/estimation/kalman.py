@@ -9,7 +9,7 @@ import numpy as np
 
 from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.tracking.estimation.odometry import Motion
+from buildrec_ros.tracking.estimation.odometry import Movement
 
 # The state: the pose as in a ROS covariance; the error of odometry for each metre (in length,
 # sideways, upwards and in yaw); the velocity (forwards, sideways and in yaw); and the error that
@@ -57,7 +57,7 @@ class PoseFilter:
         """The standard deviation on the ground, which is at least that along the worst axis."""
         return math.sqrt(self.covariance[0, 0] + self.covariance[1, 1])
 
-    def predicted(self, motion: Motion) -> PoseFilter:
+    def predicted(self, motion: Movement) -> PoseFilter:
         """Carried on by odometry, or without that at a steady velocity."""
         seconds, covariance = motion.seconds, self.covariance.copy()
         by_state = np.zeros((6, SIZE))  # of the step's shift and turn, in the base's frame
@@ -128,7 +128,7 @@ class PoseFilter:
         moved = Transform(pose.rotation @ step.rotation, pose.translation + straight * shift)
         return replace(self, map_from_base=moved, shared=kept * self.shared, covariance=covariance)
 
-    def _with_velocity(self, step: Transform, motion: Motion) -> PoseFilter:
+    def _with_velocity(self, step: Transform, motion: Movement) -> PoseFilter:
         """Odometry tells the velocity, for the time when it stops. Without it, a turn dies down."""
         if not motion.step:
             kept = np.ones(SIZE)

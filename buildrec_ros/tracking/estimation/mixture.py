@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from buildrec_ros.tracking.estimation.hypothesis import Hypothesis, Match
+from buildrec_ros.tracking.estimation.hypothesis import Association, TrackHypothesis
 from buildrec_ros.tracking.estimation.kalman import PoseFilter
 from buildrec_ros.tracking.estimation.observations import Kind, Observation
-from buildrec_ros.tracking.estimation.odometry import Motion
+from buildrec_ros.tracking.estimation.odometry import Movement
 
 MAX_HYPOTHESES = 8
 MIN_WEIGHT = 1e-6
@@ -23,7 +23,7 @@ IN_VIEW_S, IN_NEXT_VIEW = 10.0, 0.6
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FrameEvidence:
     """What a frame says.
 
     `novelty` is the share of it that earlier frames have not said.
@@ -37,20 +37,20 @@ class Evidence:
     seen: Sequence[Observation]
     novelty: float
     pace: float
-    miss: Callable[[Hypothesis], float]
+    miss: Callable[[TrackHypothesis], float]
     prior: Callable[[Observation], float]
-    contradicted: Sequence[Hypothesis]
+    contradicted: Sequence[TrackHypothesis]
 
 
 class Mixture:
     """`hypotheses` are in order of weight. What their weights leave is that of being lost."""
 
     def __init__(self) -> None:
-        self.hypotheses: list[Hypothesis] = []
+        self.hypotheses: list[TrackHypothesis] = []
         self._kept = 1.0
 
     @property
-    def leader(self) -> Hypothesis | None:
+    def leader(self) -> TrackHypothesis | None:
         return self.hypotheses[0] if self.hypotheses else None
 
     @property
@@ -67,13 +67,13 @@ class Mixture:
     def suggest(self, hint: PoseFilter) -> None:
         """Replace any earlier hint by this one, and have the next search check the rest."""
         self.hypotheses = [each for each in self.hypotheses if not each.is_hint]
-        self.predict(Motion())
+        self.predict(Movement())
         for each in self.hypotheses:
             each.settled = False
-        self.hypotheses.append(Hypothesis(Kind.PLACE, hint, HINT_SHARE * self.lost))
+        self.hypotheses.append(TrackHypothesis(Kind.PLACE, hint, HINT_SHARE * self.lost))
         self.hypotheses.sort(key=lambda each: -each.weight)
 
-    def predict(self, motion: Motion) -> None:
+    def predict(self, motion: Movement) -> None:
         if not self.leader:
             return
         is_placed = self.leader.kind is not Kind.LANDMARK
@@ -95,7 +95,7 @@ class Mixture:
             if each.kind is Kind.LANDMARK:
                 each.weight *= IN_NEXT_VIEW**novelty
 
-    def update(self, evidence: Evidence) -> dict[Hypothesis, Match]:
+    def update(self, evidence: FrameEvidence) -> dict[TrackHypothesis, Association]:
         """Returns the hypotheses that the frame supports."""
         matches = {each: each.best_of(evidence.seen) for each in self.hypotheses}
         if self.leader and matches[self.leader].ratio >= 1:
@@ -125,18 +125,20 @@ class Mixture:
         for each in self.hypotheses:
             each.weight *= restored
 
-    def _offer(self, seen: Observation, weight: float, supported: dict[Hypothesis, Match]) -> None:
+    def _offer(
+        self, seen: Observation, weight: float, supported: dict[TrackHypothesis, Association]
+    ) -> None:
         """A new hypothesis, unless one has taken this observation up: that gets its weight."""
         heirs = [h for h, match in supported.items() if match.seen is seen and h.kind is seen.kind]
         if heir := max(heirs, key=lambda each: each.weight, default=None):
             heir.weight, heir.odds = max(heir.weight, weight), max(heir.odds, seen.odds)
         elif weight > MIN_WEIGHT:
-            self.hypotheses.append(Hypothesis.born(seen, weight, self.leader))
-            supported[self.hypotheses[-1]] = Match(seen, seen.odds)
+            self.hypotheses.append(TrackHypothesis.born(seen, weight, self.leader))
+            supported[self.hypotheses[-1]] = Association(seen, seen.odds)
 
     def _merge(self) -> None:
         """Of hypotheses that say the same, the likeliest stays: they rest on the same frames."""
-        distinct: list[Hypothesis] = []
+        distinct: list[TrackHypothesis] = []
         for each in sorted(self.hypotheses, key=lambda each: -each.weight):
             if len(distinct) < MAX_HYPOTHESES and not any(map(each.is_same, distinct)):
                 distinct.append(each)
@@ -150,7 +152,7 @@ class Mixture:
         ]
 
 
-def _weigh(each: Hypothesis, match: Match, evidence: Evidence) -> bool:
+def _weigh(each: TrackHypothesis, match: Association, evidence: FrameEvidence) -> bool:
     """Whether the frame supports the hypothesis, which it then corrects."""
     seen, ratio = match
     if seen and ratio and seen.kind is Kind.POSE:

@@ -18,7 +18,7 @@ AT_ZERO, AWAY_FROM_ZERO = 1e-6, 0.1
 
 
 @dataclass(frozen=True)
-class Motion:
+class Movement:
     """What passed since the last reading. `step` is the new base in the old one.
 
     Without a `step`, `reason` says why. `odom_from_base` is the reading, if it is a pose at all.
@@ -46,26 +46,28 @@ class Odometer:
         self._speeds: deque[float] = deque(maxlen=RECENT_STEPS)
         self._refused_velocity = np.full(3, np.inf)
 
-    def read(self, stamp_ns: int, reading: Transform | None) -> Motion:
+    def read(self, stamp_ns: int, reading: Transform | None) -> Movement:
         """The motion up to this `odom_from_base`. After a fault, counting starts anew."""
         seconds = 0.0 if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
         before, self._stamp_ns, self._reading = self._reading, stamp_ns, None
         if reading is None:
-            return Motion(seconds, reason="there is no odometry for this moment")
+            return Movement(seconds, reason="there is no odometry for this moment")
         if not (np.isfinite(reading.translation).all() and np.isfinite(reading.rotation).all()):
-            return Motion(seconds, reason="the odometry holds NaN or infinity")
+            return Movement(seconds, reason="the odometry holds NaN or infinity")
         self._reading = reading
         if before is None:
-            return Motion(seconds, None, reading)
-        motion = Motion(seconds, before.inverse() @ reading, reading)
+            return Movement(seconds, None, reading)
+        motion = Movement(seconds, before.inverse() @ reading, reading)
         if _from_zero(reading) < AT_ZERO and _from_zero(before) > AWAY_FROM_ZERO:
-            return Motion(seconds, None, reading, "the odometry was reset to zero")
+            return Movement(seconds, None, reading, "the odometry was reset to zero")
         if self._is_jump(motion):
             size = f"{motion.metres:.3g} m and {math.degrees(motion.radians):.0f} degrees"
-            return Motion(seconds, None, reading, f"the odometry jumped {size} in {seconds:.2f} s")
+            return Movement(
+                seconds, None, reading, f"the odometry jumped {size} in {seconds:.2f} s"
+            )
         return motion
 
-    def _is_jump(self, motion: Motion) -> bool:
+    def _is_jump(self, motion: Movement) -> bool:
         """A sudden speed is believed once a second step repeats it."""
         assert motion.step
         seconds = max(abs(motion.seconds), SHORTEST_STEP_S)

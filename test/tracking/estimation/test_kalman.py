@@ -4,12 +4,12 @@ from tracking_support import at
 
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.tracking.estimation.kalman import BIAS, POSE, VELOCITY, PoseFilter
-from buildrec_ros.tracking.estimation.odometry import Motion
+from buildrec_ros.tracking.estimation.odometry import Movement
 
 
 @pytest.mark.parametrize("step", [at(2, 0.3, 4), None])
 def test_the_covariance_follows_the_numerical_jacobian(step):
-    rng, motion = np.random.default_rng(0), Motion(0.2, step)
+    rng, motion = np.random.default_rng(0), Movement(0.2, step)
     pose = Transform.from_rotation_vector((0.05, -0.1, 1), (3, 4, 5))
     start = PoseFilter(pose, np.zeros(4), np.array([8, 0, 0.0]), np.zeros(6), np.zeros((19, 19)))
     middle = start.predicted(motion)
@@ -31,7 +31,7 @@ def test_the_95_percent_region_holds_the_truth_after_coasting_on_biased_wheels()
         truth, filter = at(0), PoseFilter.at(at(0), noise)
         for metre in range(40):
             step = at(scale + rng.normal(0, 0.01), 0, 2 + drift_deg + rng.normal(0, 0.05))
-            truth, filter = truth @ at(1, 0, 2), filter.predicted(Motion(0.2, step))
+            truth, filter = truth @ at(1, 0, 2), filter.predicted(Movement(0.2, step))
             if metre < 15:
                 filter = filter.corrected(truth @ at(*rng.normal(0, 0.012, 2)), noise)
         covered.append(filter.chi2(truth, np.zeros((6, 6)), slice(0, 3)) < 7.81)

@@ -13,26 +13,26 @@ from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.localization.result import Recognition, Status
 from buildrec_ros.localization.upright import Turn
 from buildrec_ros.recognition.stopwatch import Stopwatch
-from buildrec_ros.tracking.estimation.hypothesis import Hypothesis
+from buildrec_ros.tracking.estimation.hypothesis import TrackHypothesis
 from buildrec_ros.tracking.frame import Frame, Step
-from buildrec_ros.tracking.novelty import Glance
+from buildrec_ros.tracking.novelty import Thumbnail
 
 LOOKING_AHEAD = Transform.from_pose((0, 0, 0), (-0.5, 0.5, -0.5, 0.5))
 
 
 @dataclass(frozen=True)
-class Look:
+class Finding:
     """An answer to the upright image, and the hypotheses whose points it should have shown.
 
     Its pose is `guided` if it was found by a hypothesis, and not by a search of the whole map.
     """
 
     result: Recognition
-    contradicted: tuple[Hypothesis, ...] = ()
+    contradicted: tuple[TrackHypothesis, ...] = ()
     guided: bool = False
 
 
-class Sight:
+class UprightFrame:
     """Making one may raise ImageError. `camera` and `base_from_camera` fit the turned `image`.
 
     `watch` runs from when the pixels were decoded.
@@ -45,7 +45,7 @@ class Sight:
         self.watch = Stopwatch()
         check_image(image)
         self.frame, self._localizer, self._max_tilt_deg = frame, localizer, max_tilt_deg
-        self._turn = Turn(rotate_deg) if rotate_deg else self._upright()
+        self._turn = Turn(rotate_deg) if rotate_deg else self._upright_turn()
         self.image, self.camera = self._turn.image(image), self._turn.camera(frame.camera)
         self.base_from_camera = LOOKING_AHEAD
         if frame.base_from_camera:
@@ -53,13 +53,13 @@ class Sight:
             self.base_from_camera = frame.base_from_camera @ roll
 
     @cached_property
-    def glance(self) -> Glance:
-        return Glance.of(self.image)
+    def thumbnail(self) -> Thumbnail:
+        return Thumbnail.of(self.image)
 
     @property
     def fault(self) -> str:
         """Why the frame can say nothing of where the robot is, or ""."""
-        return "the frame is blank: is the lens covered?" if self.glance.is_blank else ""
+        return "the frame is blank: is the lens covered?" if self.thumbnail.is_blank else ""
 
     def search(self, expected: Sequence[int] = ()) -> Recognition:
         """Search the whole map, and examine these views whatever the search finds."""
@@ -83,7 +83,7 @@ class Sight:
             return Step(frame, result, self.image, base_reason=str(error))
         return Step(frame, result, self.image, base)
 
-    def _upright(self) -> Turn:
+    def _upright_turn(self) -> Turn:
         """Upright, unless the database's own views lie as this camera does."""
         turn, views = Turn.upright(self.frame.base_from_camera), self._localizer.database.views
         return Turn() if turn.degrees and turn == Turn.upright(views[0].map_from_camera) else turn
