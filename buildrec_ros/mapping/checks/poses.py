@@ -53,8 +53,12 @@ class PoseCheck:
         self._near = Partners(self._poses, labels).of if self._new else lambda _: []
 
     def refuse_shared_faults(self) -> None:
-        """Raise InputError if the poses have another convention, or the camera another lens."""
-        poses, labels, new = self._poses, self._labels, self._new
+        """Raise InputError if the poses have another convention, or the camera another lens.
+
+        Poses that state an error were fitted to these very images, so they cannot tell.
+        """
+        poses, labels = self._poses, self._labels
+        new = [index for index in self._new if not any(self._views[index].pose_error)]
         # Whatever is wrong with the poses, views that follow each other tend to overlap.
         following = [(i, i + 1) for i in new if i + 1 in poses and labels[i] == labels[i + 1]]
         turning = sorted(following, key=lambda ab: -poses[ab[0]].distance_to(poses[ab[1]])[1])

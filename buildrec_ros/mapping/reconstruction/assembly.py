@@ -65,6 +65,7 @@ class Assembly:
         self._links: list[Edge] = []  # the edges that are no step from a parent
         self._zooms, self.scale_by = Zooms.none(len(self._scene.shots)), ""
         self._placements: dict[int, Placement] = {}
+        self._rescaled = 1.0  # by the positions, since the scale was given
 
     @property
     def placement(self) -> Placement | None:
@@ -85,11 +86,11 @@ class Assembly:
 
     def adjust_in_map(self) -> None:
         """One adjustment of the poses, the points and the lenses, with all the readings."""
-        scene, scale = self._scene, self._put_in_map(0.0)
-        priors = list(self._priors(scale))
+        self._put_in_map()
+        scene, priors = self._scene, list(self._priors())
         fixed = [] if self._placements else self._pieces.firsts()
         adjust(scene, scene.placed, fixed, priors, cells=50, iterations=12, free_lenses=True)
-        self._put_in_map(-np.log(scale))
+        self._put_in_map()
 
     def judge(self) -> Array:
         """Each shot's error in metres and radians. One whose scale is in doubt loses its pose."""
@@ -128,13 +129,12 @@ class Assembly:
     def _edges(self) -> list[Edge]:
         return [*chain(self._scene), *remeasured(self._scene, self._links)]
 
-    def _put_in_map(self, zoom: float) -> float:
-        """Move each piece to its positions, or else keep the largest. Gives that one's scaling."""
+    def _put_in_map(self) -> None:
+        """Move each piece to its positions, or else keep the largest."""
         scene, readings, pieces = self._scene, self._readings, self._pieces.members()
-        error, largest = SCALE_ERRORS.get(self.scale_by, FREE_SCALE), self._pieces.largest()
-        found = {
-            piece: place(scene, shots, readings, (zoom, error)) for piece, shots in pieces.items()
-        }
+        prior = -np.log(self._rescaled), SCALE_ERRORS.get(self.scale_by, FREE_SCALE)
+        largest = self._pieces.largest()
+        found = {piece: place(scene, shots, readings, prior) for piece, shots in pieces.items()}
         self._placements = {p: each for p, each in found.items() if each and found[largest]}
         moves = {piece: each.map_from_piece for piece, each in self._placements.items()}
         if not moves:
@@ -149,12 +149,12 @@ class Assembly:
                 scene.move(shots, moves[piece])
             else:
                 self._pieces.drop(shots, "cut off by a break, and nothing tells where it lies")
-        return moves[largest].scale
+        self._rescaled *= moves[largest].scale
 
-    def _priors(self, zoom: float) -> Iterator[Motion | Position]:
+    def _priors(self) -> Iterator[Motion | Position]:
         scene, readings = self._scene, self._readings
         if self.scale_by == "odometry":
-            yield from odometry_motions(scene, readings, zoom)
+            yield from odometry_motions(scene, readings, self._rescaled)
         for edge in self._edges():
             error_m = float(np.linalg.norm(edge.step.translation)) * edge.error
             if edge.metric:

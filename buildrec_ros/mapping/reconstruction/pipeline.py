@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from buildrec_ros.arrays import Array
+from buildrec_ros.errors import InputError
 from buildrec_ros.mapping.reconstruction.assembly import Assembly, Pieces
 from buildrec_ros.mapping.reconstruction.ground import ground_zooms
 from buildrec_ros.mapping.reconstruction.links import Link, merge_tracks
@@ -26,6 +27,7 @@ from buildrec_ros.mapping.reconstruction.visual.scene import Scene
 from buildrec_ros.mapping.reconstruction.visual.shots import Shot
 
 MAX_FOCAL_CHANGE, SETTLED_FOCAL_CHANGE, LENS_ROUNDS = 0.05, 0.01, 4
+MAX_CALIBRATION_ERROR = 0.07
 
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
@@ -84,6 +86,7 @@ def reconstruct(
     if readings.camera_height_m:
         route.scale("camera height", ground_zooms(scene, readings))
     route.adjust_in_map()
+    _check_calibrations(scene, route)
     next(stages)
     errors = route.judge()
     next(stages, None)
@@ -105,3 +108,18 @@ def _grown(scene: Scene, pairs: Sequence[Sequence[Pair]], progress: Progress) ->
             break
     pieces.drop_flat()
     return pieces
+
+
+def _check_calibrations(scene: Scene, route: Assembly) -> None:
+    """A wrong focal length bends the route. Let a doubtful one go, and see where it settles."""
+    for lens in dict.fromkeys(scene.lenses):
+        if lens.is_strained:
+            lens.is_doubted = True
+            route.adjust_in_map()
+            route.adjust_in_map()
+            if abs(lens.terms[0] - 1) > MAX_CALIBRATION_ERROR:
+                raise InputError(
+                    "the calibration does not fit the images, which ask for a focal length of "
+                    f"{lens.nominal.fx * lens.terms[0]:.0f} pixels and not {lens.nominal.fx:.0f}: "
+                    "calibrate the camera again, or give --calibration"
+                )

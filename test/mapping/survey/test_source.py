@@ -6,6 +6,7 @@ from survey_support import SMALL, centres, passing, record, seen_from, shape_err
 from video_support import write_video
 
 from buildrec_ros.errors import InputError
+from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.mapping.references import open_survey
 from buildrec_ros.simulation import BASE_FROM_CAMERA
 from buildrec_ros.sources.bag.options import BagOptions
@@ -152,3 +153,10 @@ def test_a_turn_on_the_spot_leaves_the_scale_beyond_it_in_doubt_unless_wheels_te
     source, photos = survey(record(frames, wheels=False).save(tmp_path / "bare"))
     assert len(source.survey["scale_breaks"]) == 1
     assert photos[-1].pose_error[0] > 1
+
+
+def test_a_wrong_calibration_is_refused_rather_than_bending_the_route(shared_data, tmp_path):
+    files = sorted((shared_data / "drive" / "first").iterdir())[90:130:2]
+    folder = folder_of(tmp_path / "turn", [cv2.imread(str(file)) for file in files])
+    with pytest.raises(InputError, match=r"focal length of 5[2-5]\d pixels and not 620"):
+        survey(folder, camera=Camera(931, 282, 620, 620, 455.4, 138.8))

@@ -19,6 +19,7 @@ USUAL_FOCAL = 0.75  # of the longer side, as in a phone
 UNKNOWN_FOCAL_ERROR = 0.3
 CENTRE_ERROR, DISTORTION_ERROR = 0.01, 0.1
 CALIBRATION_ERRORS = np.array([0.002, 0.001, 0.001, 0.002])
+MAX_STRAIN = 8.0
 ESTIMATED_FOCAL_ERROR = 0.02
 TRIED_PAIRS, TRIED_MATCHES = 12, 150
 TRIED_ZOOMS, PANNING_ZOOMS = 1.12 ** np.arange(-8, 11), 1.05 ** np.arange(-15, 15)
@@ -31,10 +32,17 @@ class Lens:
 
     nominal: Camera
     terms: Array = field(default_factory=lambda: np.array([1.0, 0, 0, 0]))
+    is_doubted: bool = False
 
     @property
     def is_estimated(self) -> bool:
         return self.nominal.focal_error > 0
+
+    @property
+    def is_strained(self) -> bool:
+        """Whether the images pull a calibration far further than a good one gives way."""
+        changes = np.abs(self.terms - (1, 0, 0, 0))
+        return not self.is_estimated and bool(np.any(changes > MAX_STRAIN * CALIBRATION_ERRORS))
 
     def anew(self) -> "Lens":
         """One that starts from the focal length found, if nothing stated any."""
@@ -44,9 +52,10 @@ class Lens:
 
     @property
     def term_errors(self) -> Array:
-        if not self.is_estimated:
+        if not (self.is_estimated or self.is_doubted):
             return CALIBRATION_ERRORS
-        return np.array([self.nominal.focal_error, CENTRE_ERROR, CENTRE_ERROR, DISTORTION_ERROR])
+        focal_error = self.nominal.focal_error or UNKNOWN_FOCAL_ERROR
+        return np.array([focal_error, CENTRE_ERROR, CENTRE_ERROR, DISTORTION_ERROR])
 
     @property
     def camera(self) -> Camera:
