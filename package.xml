@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>buildrec_ros</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>Recognizes the building in view and relocalizes a robot by it.</description>
   <maintainer email="maintainers@example.com">buildrec_ros maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>

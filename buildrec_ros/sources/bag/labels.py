@@ -1,4 +1,4 @@
-"""Which landmark a frame shows, from a table of time ranges or of positions. See docs/bags.md."""
+"""Which landmark a frame shows, by a table of time ranges or positions. See docs/formats.md."""
 
 import math
 import re
