@@ -176,7 +176,7 @@ def length(work, seed):
     from buildrec_ros.simulation import BASE_FROM_CAMERA, Street, drive
 
     figures = {}
-    for buildings in (3, 30):
+    for buildings in (3, 37):
         street, random = Street(seed, buildings, 0), np.random.default_rng(seed)
         out, back = (list(drive(street, step_m=2.0, seed=lane)) for lane in (0, 1))
         shots, photos, odometry = [*out, *back[::-1]], [], out[0].map_from_base

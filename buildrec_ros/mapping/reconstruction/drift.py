@@ -13,7 +13,7 @@ from buildrec_ros.mapping.reconstruction.visual.growth import MIN_SUPPORT
 from buildrec_ros.mapping.reconstruction.visual.scene import NONE, Scene
 
 # A step's error is the first term, plus the second over the root of the points that tie it.
-TURN_ERROR_RAD = np.radians(0.02), np.radians(0.8)
+TURN_ERROR_RAD = np.radians(0.06), np.radians(0.8)
 SHIFT_ERROR = 0.005, 0.1
 ZOOM_ERROR = 0.003, 0.1
 TURN_SHARE = 0.01  # of a turn, which the focal length's error adds

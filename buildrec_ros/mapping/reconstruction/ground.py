@@ -15,7 +15,7 @@ HEIGHT_ERROR, SLOPE_ERROR = 0.02, 0.015
 WINDOW_SHOTS = 8
 MIN_GROUND_POINTS = 8
 MAX_UNDERGROUND = 0.3  # points below the ground, for each on it
-GROUND_ERROR, MAX_GROUND_STEP = 0.04, 0.15
+GROUND_ERROR, MAX_SCATTER = 0.04, 0.35
 ROLLS_RAD = np.radians(np.arange(-30, 31))
 
 
@@ -58,17 +58,22 @@ def ground_zooms(scene: Scene, readings: Readings) -> Zooms:
                 middle = shots[nearest[(first + last) // 2]]
                 zooms.values[middle] = np.log(readings.camera_height_m / height)
                 zooms.errors[middle] = GROUND_ERROR * np.sqrt(1 + 2 * MIN_GROUND_POINTS / support)
-        if not _agree(zooms.values[shots], zooms.errors[shots]):
+        scatter = _scatter(zooms.values[shots], zooms.errors[shots])
+        zooms.errors[shots] = np.maximum(zooms.errors[shots], scatter)
+        if scatter > MAX_SCATTER:
             zooms.values[shots] = zooms.errors[shots] = np.nan
     return zooms
 
 
-def _agree(values: Array, errors: Array) -> bool:
-    """A hedge or a bonnet may pass for the ground here and there, but not at one height."""
+def _scatter(values: Array, errors: Array) -> float:
+    """Of the heights from one to the next, as steps, hedges and bonnets may pass for the ground.
+
+    A single height must rest on many points.
+    """
     known = np.isfinite(values)
     if known.sum() < 2:
-        return bool(np.all(errors[known] < 1.2 * GROUND_ERROR))
-    return bool(np.mean(np.abs(np.diff(values[known])) < MAX_GROUND_STEP) >= 0.5)
+        return 0.0 if np.all(errors[known] < 1.2 * GROUND_ERROR) else np.inf
+    return float(np.median(np.abs(np.diff(values[known]))))
 
 
 def _offsets(scene: Scene, shots: Array) -> tuple[Array, Array]:
