@@ -1,28 +1,35 @@
-"""A method with its shipped weights on altered queries, at night, and in small databases."""
+"""A method with its shipped weights on altered photographs, at night, and in small databases."""
 
 import argparse
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 
 import cv2
 import numpy as np
 
 from benchmarks.datasets import (
+    DATA,
     city_queries,
     city_references,
     database_of,
+    gate_photos,
     in_view,
     percent,
     print_table,
     walk_photos,
 )
-from buildrec_ros import Recognizer, Source, evaluate
+from buildrec_ros import BagOptions, Photo, Recognizer, Source, evaluate, open_queries
 from buildrec_ros.arrays import Image
 from buildrec_ros.features.image import size_of, to_grey
+from buildrec_ros.mapping.stretches import in_stretches
 
 SAME_PLACE_FRAMES = 3
 DRAWS = {1: 103, 10: 10}  # landmarks in a small database: how many such databases
 OTHERS_PER_LANDMARK = 12
+ONE_VIEW_EVERY = 31
+DRIVES = "first.csv", "second.csv"
+SHORT_ROUTES = (0, 36), (40, 170), (180, 250), (270, 320), (330, 400)  # rows of the first
 
 
 def rolled(degrees: float) -> Callable[[Image], Image]:
@@ -43,6 +50,67 @@ def altered(method: str) -> Iterator[list[object]]:
         queries = [replace(q, load=lambda q=q, f=alter: f(q.load())) for q in city_queries()]
         found = evaluate(recognizer, Source(queries)).metrics
         yield [name, percent(found.top1), percent(found.recall), found.wrong_acceptances]
+
+
+def with_body(image: Image, number: int) -> Image:
+    """The lowest third is always the same picture, as a robot's own body would be."""
+    height, width = len(image) // 3, image.shape[1]
+    return np.vstack([image[:-height], cv2.resize(_body(), (width, height))])
+
+
+@cache
+def _body() -> Image:
+    return gate_photos()[0][3].load()[100:260]
+
+
+def with_clock(image: Image, number: int) -> Image:
+    image = image.copy()
+    lines = f"2026-05-{number % 28 + 1:02d} {number % 24:02d}:{number * 7 % 60:02d}", "CAM 1 FRONT"
+    for text, y in zip(lines, (34, len(image) - 16), strict=True):
+        for ink, thickness in (0, 6), (255, 2):
+            cv2.putText(image, text, (10, y), cv2.FONT_HERSHEY_SIMPLEX, 1, (ink,) * 3, thickness)
+    return image
+
+
+def fixed_to_the_camera(method: str) -> Iterator[list[object]]:
+    """On every reference and query, in all of city and in databases of one view."""
+    for name, alter in {"a strip over a third": with_body, "burnt-in text": with_clock}.items():
+        references, queries = (
+            [replace(p, load=partial(alter, p.load(), n)) for n, p in enumerate(photos)]
+            for photos in (city_references(), city_queries())
+        )
+        found = evaluate(Recognizer(database_of(references, method)), Source(queries)).metrics
+        strangers = []
+        for number, view in enumerate(references[::ONE_VIEW_EVERY]):
+            recognizer = Recognizer(database_of([view], method))
+            others = [q for q in queries[number::6] if view.landmark not in in_view(q)]
+            strangers += [bool(recognizer.recognize_photo(query).landmark) for query in others]
+        accepted = f"{sum(strangers)} of {len(strangers)}"
+        yield [name, percent(found.top1), percent(found.recall), found.wrong_acceptances, accepted]
+
+
+def short_routes(method: str) -> Iterator[list[object]]:
+    """Maps cut from the drive, asked with frames of both passes from far away, and from there."""
+    first, second = (list(open_queries(DATA / "drive" / name).photos) for name in DRIVES)
+    first, second = ([replace(p, camera=None) for p in each] for each in (first, second))
+    for start, end in SHORT_ROUTES:
+        views = first[start:end:4]
+        source = in_stretches(Source(views), BagOptions.stretch_m)
+        recognizer = Recognizer(database_of(source.photos, method))
+        route = np.array([view.map_from_camera.translation for view in views])
+        far = [
+            photo
+            for photo in first[1::3] + second[::3]
+            if np.linalg.norm(route - photo.map_from_camera.translation, axis=1).min() > 100
+        ]
+        yield [
+            f"{np.linalg.norm(np.diff(route, axis=0), axis=1).sum():.0f} m",
+            *(_named(recognizer, asked) for asked in (first[start + 2 : end : 8], far)),
+        ]
+
+
+def _named(recognizer: Recognizer, photos: list[Photo]) -> str:
+    return f"{sum(bool(recognizer.recognize_photo(p).landmark) for p in photos)} of {len(photos)}"
 
 
 def small(method: str) -> Iterator[list[object]]:
@@ -77,6 +145,15 @@ def main() -> None:
     parser.add_argument("method", choices=["hierarchical", "learned"])
     method = parser.parse_args().method
     print_table(["City's queries", "First", "Accepted", "Wrong"], altered(method))
+    header = [
+        "On every photograph",
+        "First",
+        "Accepted",
+        "Wrong",
+        "Strangers that one view accepts",
+    ]
+    print_table(header, fixed_to_the_camera(method))
+    print_table(["Map from drive", "Named there", "Named over 100 m away"], short_routes(method))
     print_table(["Walk at night: best view within 3 frames"], [[night(method)]])
     print_table(["Landmarks", "Databases", "Accepted", "Wrong", "Neighbours"], small(method))
 

@@ -1,14 +1,17 @@
 """The set `streets`: its photographs, where they were taken, and its districts."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from benchmarks.datasets import DATA, read_image, read_rows
+from benchmarks.datasets import DATA, database_of, read_image, read_rows
 from buildrec_ros.arrays import Array, Image
+from buildrec_ros.database.database import Database
+from buildrec_ros.database.facts import Photo
+from buildrec_ros.mapping.references import open_references
 
 RIGHT_M, WRONG_M, SAME_HEADING_DEG = 25.0, 100.0, 40.0
 DISTRICT_GAP_M = 300.0
@@ -27,6 +30,17 @@ class Streets:
 
     def image(self, index: int) -> Image:
         return read_image(DATA / "streets" / self.names[index])
+
+    def photo(self, index: int) -> Photo:
+        return Photo(self.names[index], partial(self.image, index))
+
+    def database(self, views: Array, method: str) -> Database:
+        """Of these references, in stretches, as `build` makes it from the manifest."""
+        return database_of([self._references[view] for view in views], method)
+
+    @cached_property
+    def _references(self) -> list[Photo]:
+        return list(open_references(DATA / "streets" / "references.csv").photos)
 
     @cached_property
     def district(self) -> Array:

@@ -1,7 +1,7 @@
 """Fit the network that turns a blob's histograms into its descriptor. This script needs torch.
 
-It learns to pair the same blob in two relit and slanted copies of one of gate's photographs. None
-of those shows a building of city, pose or walk.
+It learns to pair the same blob on two days, in two thirds of the districts of `streets`, and in two
+relit and slanted copies of one of gate's photographs. None shows a building of city, pose or walk.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -15,19 +15,21 @@ from torch.nn.functional import cross_entropy, normalize
 
 from benchmarks.datasets import SHIPPED, gate_photos
 from benchmarks.fit.relighting import relit
+from benchmarks.fit.street_pairs import kept, lasting_pairs, street_blobs
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.features.image import size_of
 from buildrec_ros.features.keypoints import LEVEL_STEP, find_blobs
 from buildrec_ros.features.local import equalized_pyramid, working_copy
-from buildrec_ros.features.patches import gradient_histograms, lay_out
+from buildrec_ros.features.patches import CELLS, DIRECTIONS, gradient_histograms, lay_out
 from buildrec_ros.threads import serial_algebra
 
-PAIRS_OF_BUILDING, PAIRS_OF_OTHER = 9, 3
+PAIRS_OF_BUILDING, PAIRS_OF_OTHER = 4, 1
 BLOBS = 1500
 SAME_PLACE_PX, SAME_SIZE_LEVELS = 2.5, 0.9
 HIDDEN, DIMENSIONS = 256, 64
-STEPS, BATCH = 16_000, 512
-INPUT_GAIN, SHARPNESS = 20, 15
+STEPS, BATCH = 6000, 512
+REAL_SHARE = 0.7
+INPUT_GAIN, SHARPNESS = 20, 22
 
 
 def altered_blobs(image: Image, clutter: Image, random: Generator) -> tuple[Array, Array, Array]:
@@ -39,7 +41,7 @@ def altered_blobs(image: Image, clutter: Image, random: Generator) -> tuple[Arra
     affine = np.c_[slant, centre - slant @ centre]
     copy = relit(image, clutter, random)
     levels = equalized_pyramid(cv2.warpAffine(copy, affine, size, borderMode=cv2.BORDER_REFLECT))
-    shares, level_of = find_blobs(levels, BLOBS)
+    shares, level_of, _ = find_blobs(levels, BLOBS)
     xy = (shares * size - 0.5 - affine[:, 2]) @ np.linalg.inv(slant).T
     histograms = gradient_histograms(*lay_out(levels, shares, level_of), roll=0)
     return histograms, xy, level_of - np.log2(np.linalg.det(slant))
@@ -61,31 +63,45 @@ def pairs_of(image: Image, clutter: list[Image], random: Generator) -> Array:
     return np.stack([first[same], second[partner[same]]], 1)
 
 
-@serial_algebra
-def training_pairs() -> Array:
+@kept
+def altered_pairs() -> Array:
     photos, is_building = gate_photos()
     images = [working_copy(photo.load()) for photo in photos]
     chosen = np.repeat(range(len(images)), np.where(is_building, PAIRS_OF_BUILDING, PAIRS_OF_OTHER))
     randoms = np.random.default_rng(0).spawn(len(chosen))
     with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
-        return np.vstack(
-            list(pool.map(lambda i, r: pairs_of(images[i], images, r), chosen, randoms))
-        )
+        pairs = pool.map(lambda i, r: pairs_of(images[i], images, r), chosen, randoms)
+        return np.vstack(list(pairs), dtype=np.float16)
 
 
-def fit(pairs: Array) -> Arrays:
+def real_pairs() -> Array:
+    """Also as a mirror would show them."""
+    blobs = street_blobs()
+    pairs = np.vstack(
+        [
+            np.stack([blobs[a].histograms[rows[:, 0]], blobs[b].histograms[rows[:, 1]]], 1)
+            for (a, b), rows in lasting_pairs().items()
+        ]
+    )
+    bins = np.arange(pairs.shape[2]).reshape(DIRECTIONS, CELLS, CELLS)
+    mirrored = bins[DIRECTIONS // 2 - np.arange(DIRECTIONS), :, ::-1].ravel()
+    return np.vstack([pairs, pairs[..., mirrored]])
+
+
+def fit(real: Array, altered: Array) -> Arrays:
     """Minimise the loss of picking each blob's partner out of a batch."""
     torch.manual_seed(0)
-    mean, width = pairs[::20].mean((0, 1)), pairs.shape[2]
-    inputs = torch.from_numpy((pairs - mean) * INPUT_GAIN)
+    mean, width = real[::20].mean((0, 1), np.float32), real.shape[2]
+    random, real_count = np.random.default_rng(0), round(REAL_SHARE * BATCH)
     direct, up = torch.nn.Linear(width, DIMENSIONS, bias=False), torch.nn.Linear(width, HIDDEN)
     down = torch.nn.Linear(HIDDEN, DIMENSIONS)
     parameters = list(torch.nn.ModuleList([direct, up, down]).parameters())
-    optimizer = torch.optim.AdamW(parameters, weight_decay=0.05)
+    optimizer = torch.optim.AdamW(parameters, weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, STEPS, pct_start=0.1)
     partners = torch.arange(BATCH)
     for _ in range(STEPS):
-        batch = inputs[torch.randint(len(inputs), (BATCH,))]
+        pairs = [random.choice(real, real_count), random.choice(altered, BATCH - real_count)]
+        batch = (torch.from_numpy(np.vstack(pairs)).float() - torch.from_numpy(mean)) * INPUT_GAIN
         first, second = normalize(direct(batch) + down(up(batch).relu()), dim=-1).unbind(1)
         scores = SHARPNESS * first @ second.T
         optimizer.zero_grad()
@@ -106,7 +122,9 @@ def folded(
 
 
 if __name__ == "__main__":
-    weights = fit(training_pairs())
+    with serial_algebra:
+        kinds = real_pairs(), altered_pairs()
+    weights = fit(*kinds)
     np.savez(
         SHIPPED / "descriptor.npz", **{k: v.astype(np.float32, "C") for k, v in weights.items()}
     )

@@ -1,45 +1,23 @@
 """The learned method's description of an image."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 
-from buildrec_ros.arrays import Array, Arrays, Image
+from buildrec_ros.arrays import Array, Image
 from buildrec_ros.errors import InputError
 from buildrec_ros.features.image import size_of
-from buildrec_ros.features.vectors import quantized, restored, shipped_weights, unit
+from buildrec_ros.features.vectors import shipped_weights, unit
 
 PATCHES = 108
 MAX_SIDE_PATCHES = 27
+BURST_FLOOR, BURST_POWER = 0.05, 0.35  # a cluster with many patches counts for a little more
+CLASS_TOKEN_SHARE = 0.15
 WEIGHTS_FILE = "model.safetensors"
 HUB_MODEL = "facebook/dinov2-small"
 MODEL_VARIABLE = "BUILDREC_MODEL"
-
-
-@dataclass(frozen=True)
-class Embedding:
-    """A unit vector for the whole image, and one for each patch of a grid, row by row."""
-
-    summary: Array
-    patches: Array
-    columns: int
-
-    @property
-    def patch_xy(self) -> Array:
-        """Complex positions, in patches."""
-        y, x = np.divmod(np.arange(len(self.patches)), self.columns)
-        return (x + 1j * y).astype(np.complex64)
-
-    def to_arrays(self) -> Arrays:
-        patches = quantized(self.patches)
-        return {"summary": self.summary, "patches": patches, "columns": np.array([self.columns])}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Embedding":
-        return cls(arrays["summary"], restored(arrays["patches"]), int(arrays["columns"][0]))
 
 
 class Embedder:
@@ -62,20 +40,27 @@ class Embedder:
             raise InputError(f"{path} does not hold DINOv2-small's weights: {cause}") from error
         self.fingerprint = weights["layernorm.weight"]
 
-    def tokens(self, image: Image) -> tuple[Array, int]:
-        """The encoder's unit outputs, class token first, and the columns of their grid."""
+    def tokens(self, image: Image) -> Array:
+        """The encoder's unit outputs, class token first."""
         width, height = size_of(image)
         least = PATCHES // MAX_SIDE_PATCHES
         rows = int(np.clip(round((PATCHES * height / width) ** 0.5), least, MAX_SIDE_PATCHES))
         columns = round(PATCHES / rows)
-        return unit(self._encoder.tokens(image, columns, rows)), columns
+        return unit(self._encoder.tokens(image, columns, rows))
 
-    def __call__(self, image: Image) -> Embedding:
-        tokens, columns = self.tokens(image)
-        whitening = shipped_weights("whitening_patches")
-        patches = unit((tokens[1:] - whitening["mean"]) @ whitening["projection"])
-        summary = unit(np.r_[tokens[0], unit(patches.mean(0))])
-        return Embedding(summary, patches, columns)
+    def __call__(self, image: Image) -> Array:
+        """A unit vector: the class token, and the patches as NetVLAD pools them.
+
+        See Arandjelović et al., 2016, and benchmarks/fit/pooling.py.
+        """
+        tokens, head = self.tokens(image), shipped_weights("pooling")
+        patches = unit((tokens[1:] - head["mean"]) @ head["projection"])
+        weight = np.exp(patches @ head["assign"] + head["assign_bias"])
+        weight /= (weight.sum(1) * (1 + np.exp(-patches @ head["attend"])))[:, None]
+        sums = weight.T @ patches - weight.sum(0)[:, None] * head["centres"]
+        sums /= (np.square(sums).sum(1, keepdims=True) + BURST_FLOOR) ** BURST_POWER
+        pooled = unit(sums.ravel()) * (1 - CLASS_TOKEN_SHARE) ** 0.5
+        return np.concatenate([tokens[0] * CLASS_TOKEN_SHARE**0.5, pooled])
 
 
 def _weights_path(model: str) -> Path:

@@ -24,8 +24,10 @@ def pyramid(grey: Image) -> list[Array]:
     return levels
 
 
-def find_blobs(levels: list[Array], count: int, finest_weight: float = 1) -> tuple[Array, Array]:
-    """The strongest blobs, strongest first: positions as shares of the size, and their levels.
+def find_blobs(
+    levels: list[Array], count: int, finest_weight: float = 1
+) -> tuple[Array, Array, Array]:
+    """The strongest blobs, strongest first: positions as shares of the size, levels and strengths.
 
     Each level is searched by itself, so a blob may come at neighbouring scales. That costs a few
     duplicates, and matches better than picking one scale.
@@ -36,7 +38,7 @@ def find_blobs(levels: list[Array], count: int, finest_weight: float = 1) -> tup
     level_of = np.repeat(np.arange(len(found), dtype=np.int8), [len(each) for each in found])
     strongest = np.argpartition(-blobs[:, 2], min(count, len(blobs) - 1))[:count]
     strongest = strongest[np.argsort(-blobs[strongest, 2])]
-    return blobs[strongest, :2], level_of[strongest]
+    return blobs[strongest, :2], level_of[strongest], blobs[strongest, 2]
 
 
 def _level_blobs(level: Array) -> Array:

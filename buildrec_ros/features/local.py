@@ -9,6 +9,7 @@ import numpy as np
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.features.image import resize, size_of, to_grey
 from buildrec_ros.features.keypoints import LEVEL_STEP, find_blobs, pyramid
+from buildrec_ros.features.lasting import lasting_map, value_at
 from buildrec_ros.features.patches import describe, gradient_histograms, lay_out
 from buildrec_ros.features.roll import estimate_roll
 from buildrec_ros.features.vectors import quantized, restored
@@ -16,8 +17,14 @@ from buildrec_ros.threads import by_halves
 
 WORKING_AREA_PX = 512 * 384
 MAX_SIDE_PX = 1024
-FRAME_FEATURES = 1000
-VIEW_FEATURES = 2048
+SOURCE_SIDE_PX = 1024
+FRAME_FEATURES, SMALL_FRAME_FEATURES = 1000, 800
+VIEW_FEATURES, SMALL_VIEW_FEATURES = 2048, 1024
+FINEST_WEIGHT = 0.7  # of a level that is finer than the image
+LASTING_LEVEL = 3
+CANDIDATES = 2  # blobs for each one that is kept; fainter ones do not repeat, wherever they lie
+SELECTIVITY = 1.5  # the power of its worth by which a blob's strength is multiplied
+FULL_WORTH = 0.2
 ROLL_LEVEL = 2
 THUMBNAIL_LEVEL = 4
 
@@ -26,7 +33,8 @@ THUMBNAIL_LEVEL = 4
 class LocalFeatures:
     """Points, strongest first, in an image of `size`, and a small grey copy of that image.
 
-    Level 0 has that size. `descriptors` are unit vectors.
+    Level 0 has that size. `descriptors` are unit vectors. `lasting` runs from 0 for traffic, road
+    paint and clouds to 1. `source_size` is that of the image as a database would store it.
     """
 
     size: tuple[int, int]
@@ -35,6 +43,13 @@ class LocalFeatures:
     levels: Array
     descriptors: Array
     thumbnail: Image
+    lasting: Array
+    source_size: tuple[int, int]
+
+    @cached_property
+    def shares(self) -> Array:
+        """The positions as shares of the image's size."""
+        return (self.xy + 0.5) / np.array(self.size, np.float32)
 
     @cached_property
     def upright_xy(self) -> Array:
@@ -44,47 +59,87 @@ class LocalFeatures:
 
     def to_arrays(self) -> Arrays:
         return {
-            "size": np.array(self.size),
+            "size": np.array([self.size, self.source_size]),
             "roll": np.array([self.roll]),
             "xy": self.xy.astype(np.float16),
             "levels": self.levels,
             "descriptors": quantized(self.descriptors),
             "thumbnail": self.thumbnail,
+            "lasting": np.rint(255 * self.lasting).astype(np.uint8),
         }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "LocalFeatures":
+        size, source_size = map(tuple, arrays["size"].tolist())
         return cls(
-            tuple(arrays["size"].tolist()),
+            size,
             float(arrays["roll"][0]),
             arrays["xy"].astype(np.float32),
             arrays["levels"],
             restored(arrays["descriptors"]),
             arrays["thumbnail"],
+            arrays["lasting"] / np.float32(255),
+            source_size,
         )
 
 
 def frame_features(image: Image) -> LocalFeatures:
     """Describe a frame of any size at the working resolution."""
-    return _features(image, FRAME_FEATURES, finer_levels=0, finest_weight=1)
+    return _features(
+        image, SMALL_FRAME_FEATURES if _is_small(image) else FRAME_FEATURES, finer_levels=0
+    )
 
 
 def view_features(image: Image) -> LocalFeatures:
     """Describe a model view in more detail, so that a frame from close by finds its matches."""
-    return _features(image, VIEW_FEATURES, finer_levels=1, finest_weight=0.7)
+    if _is_small(image):
+        return _features(image, SMALL_VIEW_FEATURES, finer_levels=0)
+    return _features(image, VIEW_FEATURES, finer_levels=1)
 
 
-def _features(image: Image, count: int, finer_levels: int, finest_weight: float) -> LocalFeatures:
+def dense_features(image: Image) -> LocalFeatures:
+    """As many wherever they lie, for geometry, to which the road and near things matter most."""
+    return _features(image, VIEW_FEATURES, finer_levels=1, selective=False)
+
+
+def lasting_of(image: Image) -> Array:
+    """How much a feature counts in each part of the image, as `LocalFeatures.lasting` has it."""
+    return _lasting(lasting_map(equalized_pyramid(working_copy(image))[LASTING_LEVEL]))
+
+
+def _lasting(worth: Array) -> Array:
+    return np.minimum(worth / FULL_WORTH, 1)
+
+
+def _is_small(image: Image) -> bool:
+    return image.shape[0] * image.shape[1] < 0.7 * WORKING_AREA_PX
+
+
+def _features(image: Image, count: int, finer_levels: int, selective: bool = True) -> LocalFeatures:
     levels = equalized_pyramid(working_copy(image, LEVEL_STEP**finer_levels))
-    roll = estimate_roll(levels[ROLL_LEVEL + finer_levels])
-    shares, level_of = find_blobs(levels, count, finest_weight)
-    sheet, places = lay_out(levels, shares, level_of)
-    descriptors = by_halves(lambda half: describe(gradient_histograms(sheet, half, roll)), places)
-    thumbnail = levels[THUMBNAIL_LEVEL + finer_levels].astype(np.uint8)
-    size = size_of(levels[finer_levels])
-    xy = shares * np.array(size, np.float32) - 0.5
-    level_of -= finer_levels
-    return LocalFeatures(size, roll, xy, level_of, descriptors, thumbnail)
+    worth = (
+        lasting_map(levels[LASTING_LEVEL + finer_levels])
+        if selective
+        else np.ones((1, 1), np.float32)
+    )
+    roll = estimate_roll(levels[ROLL_LEVEL + finer_levels], _lasting(worth))
+    finest_weight = FINEST_WEIGHT if finer_levels or _is_small(image) else 1
+    shares, level_of, strength = find_blobs(levels, CANDIDATES * count, finest_weight)
+    kept = np.argsort(-strength * value_at(worth, shares) ** SELECTIVITY)[:count]
+    shares, level_of = shares[kept], level_of[kept]
+    sheet, spots = lay_out(levels, shares, level_of)
+    descriptors = by_halves(lambda half: describe(gradient_histograms(sheet, half, roll)), spots)
+    size, stored = size_of(levels[finer_levels]), min(SOURCE_SIDE_PX / max(image.shape[:2]), 1)
+    return LocalFeatures(
+        size,
+        roll,
+        shares * np.array(size, np.float32) - 0.5,
+        level_of - np.int8(finer_levels),
+        descriptors,
+        levels[THUMBNAIL_LEVEL + finer_levels].astype(np.uint8),
+        value_at(_lasting(worth), shares),
+        (round(stored * image.shape[1]), round(stored * image.shape[0])),
+    )
 
 
 def working_copy(image: Image, zoom: float = 1) -> Image:

@@ -10,7 +10,7 @@ import numpy as np
 
 from buildrec_ros.arrays import Image
 from buildrec_ros.features.image import rescale_points, size_of, to_grey
-from buildrec_ros.features.local import LocalFeatures, frame_features, view_features
+from buildrec_ros.features.local import LocalFeatures, dense_features, frame_features
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.keypoints import Keypoints
 from buildrec_ros.geometry.patches import Pyramid, pyramid
@@ -42,7 +42,7 @@ class CalibratedImage:
     @cached_property
     def fine(self) -> Keypoints:
         """Twice as many, down to a smaller size."""
-        return self._placed(view_features(self._image))
+        return self._placed(dense_features(self._image))
 
     @cached_property
     def oblique(self) -> Keypoints:
@@ -50,7 +50,7 @@ class CalibratedImage:
         narrow = cv2.resize(
             self._image, None, fx=OBLIQUE_SQUEEZE, fy=1, interpolation=cv2.INTER_AREA
         )
-        return self._placed(view_features(narrow))
+        return self._placed(dense_features(narrow))
 
     def _placed(self, features: LocalFeatures) -> Keypoints:
         xy = rescale_points(features.xy, features.size, size_of(self._image)).astype(float).round()

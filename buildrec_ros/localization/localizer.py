@@ -8,12 +8,15 @@ import numpy as np
 from buildrec_ros.arrays import Image
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
+from buildrec_ros.database.survey import MapLenses
 from buildrec_ros.errors import ImageError
-from buildrec_ros.features.image import check_image
+from buildrec_ros.features.image import check_image, size_of
+from buildrec_ros.features.local import LocalFeatures
 from buildrec_ros.geometry.camera import Camera
+from buildrec_ros.localization.place import accepted_place, places_of
 from buildrec_ros.localization.pose import PoseEstimator
 from buildrec_ros.localization.query import Query
-from buildrec_ros.localization.result import Candidate, Location, Place, Recognition, Status
+from buildrec_ros.localization.result import Candidate, Location, Recognition, Status
 from buildrec_ros.localization.settings import Settings
 from buildrec_ros.recognition.method import Hypothesis, Ranking
 from buildrec_ros.recognition.methods import create_method
@@ -33,6 +36,7 @@ class Localizer:
         method = create_method(self.database.method, self.database.options)
         self.threshold = self.settings.threshold or method.threshold
         self._rank = method.ranker(method.model(database))
+        self.lenses = MapLenses(database)
         self.poses = PoseEstimator(self.database)
         # Once glibc has freed a block this large, it keeps smaller ones for reuse (see
         # M_MMAP_THRESHOLD in mallopt(3)). That saves each frame a fifth of its time in page faults.
@@ -52,11 +56,11 @@ class Localizer:
         except ImageError as error:
             return bad_image(error)
         self.database.container.check_unchanged()
-        ranking = self._gate(image) or self._rank(image)
+        ranking = self._gate(image) or self._rank(image, expected)
         result = self._decide(ranking)
         if result.status is not Status.UNKNOWN:
             pose_watch = Stopwatch()
-            where = self._locate(image, camera, result)
+            where = self._locate(image, camera, result, ranking.features)
             result = replace(
                 result,
                 pose=where.pose,
@@ -64,7 +68,9 @@ class Localizer:
                 pose_reason=where.reason,
                 stage_ms={**ranking.stage_ms, "pose": pose_watch.total_ms},
             )
-        return replace(self._placed(result), time_ms=watch.total_ms)
+        places = places_of(ranking.hypotheses, self.database)
+        place = accepted_place(places, result.pose, self.threshold, self.database)
+        return replace(result, place=place, places=places, time_ms=watch.total_ms)
 
     def recognize_photo(self, photo: Photo) -> Recognition:
         """Load and recognize a source's photograph. One that cannot be read is a `bad_image`."""
@@ -85,7 +91,7 @@ class Localizer:
         return Ranking(reason=reason) if probability < gate.THRESHOLD else None
 
     def _decide(self, ranking: Ranking) -> Recognition:
-        hypotheses = ranking.hypotheses
+        hypotheses = _by_landmark(ranking.hypotheses)
         candidates = tuple(map(self._candidate, hypotheses[:MAX_CANDIDATES]))
         verified = [candidate for candidate in candidates if candidate.verified]
         if not candidates:
@@ -110,26 +116,6 @@ class Localizer:
             stage_ms=ranking.stage_ms,
         )
 
-    def _placed(self, result: Recognition) -> Recognition:
-        places = []
-        for each in result.candidates:
-            *position, yaw, error_m = self.database.viewpoints[each.view].tolist()
-            if not np.isnan(position[0]):
-                log_odds = float(
-                    np.log((each.posterior + 1e-6) / (result.unknown_probability + 1e-6))
-                )
-                places.append(
-                    Place(
-                        np.array(position),
-                        yaw,
-                        float(np.hypot(error_m, 8)),
-                        each.posterior,
-                        log_odds,
-                        each.view,
-                    )
-                )
-        return replace(result, places=tuple(places))
-
     def _candidate(self, hypothesis: Hypothesis) -> Candidate:
         return Candidate(
             self.database.landmarks[hypothesis.label],
@@ -140,14 +126,31 @@ class Localizer:
             hypothesis.matches,
         )
 
-    def _locate(self, image: Image, camera: Camera | None, result: Recognition) -> Location:
+    def _locate(
+        self,
+        image: Image,
+        camera: Camera | None,
+        result: Recognition,
+        features: LocalFeatures | None,
+    ) -> Location:
         if not self.settings.estimate_pose:
             return Location(reason="pose estimation is switched off")
+        camera = self.lenses.camera(camera, size_of(image))
         if camera is None:
             return Location(reason="the camera is not calibrated")
         rivals = [candidate.view for candidate in result.candidates if candidate.verified]
         views = [result.candidates[0].view] if result.landmark else rivals
-        return self.poses.locate(Query(image, camera), views)
+        return self.poses.locate(Query(image, camera, features), views)
+
+
+def _by_landmark(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
+    """One for each landmark, best first. A large landmark may have been found at several places."""
+    merged: dict[int, Hypothesis] = {}
+    for each in hypotheses:
+        if best := merged.get(each.label):
+            each = replace(best, posterior=best.posterior + each.posterior)
+        merged[each.label] = each
+    return sorted(merged.values(), key=lambda each: -each.posterior)
 
 
 def bad_image(error: ImageError) -> Recognition:

@@ -1,6 +1,5 @@
 """The answer for one frame."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -78,6 +77,7 @@ class Place:
     `yaw` is that of the optical axis, in radians counter-clockwise from the map's x, or NaN.
     `error_m` is a standard deviation. `log_odds` is the frame's evidence for this place against
     "somewhere else", while `probability` also weighs its rivals. `view` is the best view there.
+    `heading` is in degrees clockwise from north, or from the map's y off the Earth.
     """
 
     position: Array
@@ -88,11 +88,7 @@ class Place:
     view: int
     latitude: float | None = None
     longitude: float | None = None
-
-    @property
-    def heading(self) -> float | None:
-        """Degrees clockwise from the map's y, which is north in a map on the Earth."""
-        return None if math.isnan(self.yaw) else (90 - math.degrees(self.yaw)) % 360
+    heading: float | None = None
 
     def to_json(self) -> dict[str, Any]:
         names = "latitude", "longitude", "heading", "error_m", "probability"

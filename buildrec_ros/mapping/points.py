@@ -13,7 +13,7 @@ from buildrec_ros.mapping.depth.partners import NEIGHBOURS, Partners
 from buildrec_ros.mapping.depth.stereo import DepthMap
 from buildrec_ros.threads import map_in_order
 
-MAPPING_VERSION = 6
+MAPPING_VERSION = 9
 MAX_PARTNERS = 4  # one fewer where views stand close together
 VITAL_PARTNERS = 2
 CACHED_VIEWS = 24

@@ -6,6 +6,7 @@ import numpy as np
 from buildrec_ros.arrays import Array, Image
 from buildrec_ros.database.database import Database
 from buildrec_ros.features.image import resize, size_of, to_bgr, to_grey
+from buildrec_ros.features.local import lasting_of
 from buildrec_ros.features.papers.colour import pixel_groups
 from buildrec_ros.features.papers.lines import WORKING_SIDE_PX, detect_segments
 from buildrec_ros.features.papers.vanishing import OUTLIER, Vanishing, find_vanishing_points
@@ -17,6 +18,7 @@ FRAME, VIEW = Box(10, 120, 585, 400), Box(605, 120, 585, 400)
 LINES, GROUPS, CANDIDATES = (Box(x, 560, 386, 290) for x in (10, 407, 804))
 CANDIDATES_SHOWN = 5
 MATCHES_JOINED = 40
+TINT = 0.6
 
 GREEN, AMBER, RED, BLUE = (110, 210, 70), (40, 180, 250), (90, 90, 250), (250, 180, 80)
 STATUS_COLOURS = {
@@ -36,12 +38,24 @@ def explain(image: Image, recognition: Recognition, database: Database) -> Image
     canvas = Canvas(*SIZE)
     _draw_verdict(canvas, recognition)
     if recognition.status is not Status.BAD_IMAGE:
-        frame = _panel(canvas, FRAME, "Frame", image)
+        title = "Frame: red does not last, and blue is fixed to the camera. Neither counts"
+        frame = _panel(canvas, FRAME, title, _discounted(image, recognition))
         if recognition.candidates:
             _draw_matches(canvas, frame, recognition.candidates[0], database)
         _draw_structure(canvas, resize(image, WORKING_SIDE_PX))
         _draw_candidates(canvas, recognition)
     return canvas.finish()
+
+
+def _discounted(image: Image, answer: Recognition) -> Image:
+    """The frame, tinted where its features count for little or nothing."""
+    picture = to_bgr(resize(image, FRAME.width)).astype(np.float32)
+    matches = answer.candidates[0].matches if answer.candidates else None
+    fixed = matches.fixed if matches and matches.fixed is not None else np.zeros((1, 1))
+    for mask, colour in (1 - lasting_of(image), RED), (fixed, BLUE):
+        share = cv2.resize(mask.astype(np.float32), size_of(picture))[..., None]
+        picture += TINT * share * (colour - picture)
+    return cv2.resize(picture.astype(np.uint8), size_of(image))
 
 
 def _draw_verdict(canvas: Canvas, answer: Recognition) -> None:

@@ -1,59 +1,73 @@
-"""The evidence that a frame and one view show the same building."""
+"""The evidence that a frame and one view show the same place."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
-
-from buildrec_ros.arrays import Array
+from buildrec_ros.arrays import Image
 from buildrec_ros.features.local import LocalFeatures
+from buildrec_ros.recognition.fixed import fixed_region, is_in
 from buildrec_ros.recognition.matching import GroupedView, match
 from buildrec_ros.recognition.overlay import edge_agreement
-from buildrec_ros.recognition.verification import Plane, find_plane
+from buildrec_ros.recognition.verification import Plane, consistent_matches, find_plane
 
-CUES = ("places", "margin", "edges", "likeness", "spread")
-ON_PLANE, STRENGTH, LIKENESS = slice(3), slice(2), CUES.index("likeness")
-LIKENESS_RANGE = 0.55, 0.70  # from unrelated buildings to look-alikes in the same light
-CHANCE_PLACES = 7  # any two images agree on so many, which is not worth an overlay
-ENOUGH_SPREAD = 0.1  # of the frame's area
+SIMILARITY_RANGE = 0.60, 0.75  # from unrelated buildings to look-alikes in the same light
+CHANCE_CONSISTENCY = 1.6  # any two images reach this, which is not worth a homography
+
+
+class Evidence(NamedTuple):
+    """The cues from which a view's odds follow. See docs/how-it-works.md."""
+
+    consistency: float = 0.0
+    """The log weight of the triples of matches that keep their shape, wherever in depth."""
+    margin: float = 0.0
+    """The log sum of how far each match on the main plane beats its best rival in the view."""
+    edges: float = 0.0
+    """The correlation of the edges, with the frame laid over the view by that plane."""
+    support: float = 0.0
+    """How far the consistency of another view of the same place exceeds that of the rivals."""
+    similarity: float = 0.0
+    """How well even the least similar view's features match. Look-alikes agree by chance."""
+    summary: float = 0.0
+    """The similarity of the whole images' embeddings, in the learned method."""
+    has_rivals: bool = False
+
+    def with_plane_of(self, other: "Evidence") -> "Evidence":
+        """With the better of each cue that rests on the plane."""
+        return self._replace(
+            margin=max(self.margin, other.margin),
+            edges=max(self.edges, other.edges),
+        )
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`cues` has a value for each of `CUES`:
+    """`fixed` masks, on the view's thumbnail, what belongs to the camera and did not count."""
 
-    - places: the log count of spots where matches agree on a plane.
-    - margin: the log sum of how far each such match beats its best rival elsewhere in the view.
-      One window among many adds next to nothing.
-    - edges: their correlation with the frame laid over the view.
-    - likeness: how well features match wherever they lie. It counts against the view, since
-      buildings of one style, in one light, agree on a plane by chance more often.
-    - spread: how far the matches fall short of covering enough of the frame, as a logarithm. A
-      poster or a van matches well, and is not the building.
-    """
-
-    plane: Plane | None
-    cues: Array
+    evidence: Evidence
+    plane: Plane | None = None
+    fixed: Image | None = None
 
 
-def compare(frame: LocalFeatures, view: GroupedView, effort: int) -> Comparison:
+def compare(
+    frame: LocalFeatures, view: GroupedView, effort: int, earlier: Comparison | None = None
+) -> Comparison:
+    """`earlier` is the comparison by whose plane this frame was warped onto the view."""
     if not (len(frame.xy) and view.members.size):
-        return Comparison(None, np.zeros(len(CUES)))
-    nearest = match(frame, view, effort)
-    likeness = nearest.similarity.mean().clip(*LIKENESS_RANGE) - LIKENESS_RANGE[0]
-    plane = find_plane(frame, view.features, nearest)
-    if plane is None:
-        return Comparison(None, np.array([0, 0, 0, likeness, 0]))
-    margin = np.log1p(10 * plane.margin)
-    edges = 0.0
-    if plane.places > CHANCE_PLACES:
-        edges = edge_agreement(frame, view.features, plane.view_from_frame)
-    spread = _spread(frame, plane)
-    return Comparison(plane, np.array([np.log(plane.places), margin, edges, likeness, spread]))
-
-
-def _spread(frame: LocalFeatures, plane: Plane) -> float:
-    """From the box of the middle 80% of the matches, which a stray one does not widen."""
-    xy = np.sort(frame.xy[plane.in_frame], 0)
-    left_out = len(xy) // 10
-    share = np.prod((xy[-1 - left_out] - xy[left_out]) / frame.size)
-    return float(np.log(np.clip(share / ENOUGH_SPREAD, 0.1, 1)))
+        return Comparison(Evidence())
+    nearest, features = match(frame, view, effort), view.features
+    fixed = earlier.fixed if earlier else fixed_region(frame, features, nearest)
+    if fixed is not None:
+        nearest = nearest.without(is_in(fixed, features.shares[nearest.in_view]))
+    if not len(nearest.mutual):
+        return Comparison(Evidence(), fixed=fixed)
+    group = consistent_matches(frame, features, nearest)
+    similarity = nearest.similarity.mean().clip(*SIMILARITY_RANGE) - SIMILARITY_RANGE[0]
+    evidence = Evidence(group.consistency, similarity=float(similarity))
+    plane = None
+    if group.consistency > CHANCE_CONSISTENCY:
+        plane = find_plane(frame, features, nearest, group)
+    if plane:
+        edges = edge_agreement(frame, features, plane.view_from_frame, fixed)
+        evidence = evidence._replace(margin=math.log1p(10 * plane.margin), edges=edges)
+    return Comparison(evidence, plane, fixed)

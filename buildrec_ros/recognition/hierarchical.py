@@ -1,5 +1,6 @@
 """The default method: visual words shortlist, geometry verifies, and a fitted score weighs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from buildrec_ros.recognition.odds import Odds
 from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.recognition.words import WordIndex, build_word_index, mend_word_index
 
-MAX_LANDMARKS = 5
+MAX_PLACES = 5
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class NoOptions:
 
 class Hierarchical(Method[NoOptions]):
     options_type = NoOptions
-    version = 6
+    version = 8
     threshold = 0.9
     mends = True
 
@@ -33,16 +34,18 @@ class Hierarchical(Method[NoOptions]):
     def index(self, features: Column[Arrays], labels: Array) -> Arrays:
         return build_word_index(features)
 
-    def mend(self, index: Arrays, features: Column[Arrays], places: Array) -> Arrays:
-        return mend_word_index(index, features, places)
+    def mend(self, index: Arrays, features: Column[Arrays], moved_to: Array) -> Arrays:
+        return mend_word_index(index, features, moved_to)
 
     def ranker(self, model: Model) -> Ranker:
         words = WordIndex(model.index)
 
-        def first_stage(image: Image, watch: Stopwatch) -> tuple[LocalFeatures, Shortlist]:
+        def first_stage(
+            image: Image, expected: Sequence[int], watch: Stopwatch
+        ) -> tuple[LocalFeatures, Shortlist]:
             frame = frame_features(image)
             watch.lap("features")
-            views, votes = words.shortlist(frame)
-            return frame, Shortlist(views, votes, np.zeros((len(views), 0)))
+            views, votes = words.shortlist(frame, expected)
+            return frame, Shortlist(views, votes, np.zeros(len(views)))
 
-        return Cascade(model, first_stage, Odds.shipped("hierarchical"), MAX_LANDMARKS)
+        return Cascade(model, first_stage, Odds.shipped("hierarchical"), MAX_PLACES)

@@ -2,6 +2,7 @@
 
 The view's features are kept in equal groups of like ones, and each group is compared only with
 the frame's features that resemble it most. That is an eighth of the work, and loses few matches.
+It is an inverted file with balanced lists, which the frame's features probe.
 """
 
 from dataclasses import dataclass
@@ -64,25 +65,32 @@ class Nearest:
     mutual: Array
     margin: Array
 
+    def without(self, unwanted: Array) -> "Nearest":
+        """Less the pairs that a mask marks."""
+        kept, stays = ~unwanted, ~unwanted[self.mutual]
+        mutual = (kept.cumsum() - 1)[self.mutual[stays]]
+        pairs = self.in_frame[kept], self.in_view[kept], self.similarity[kept]
+        return Nearest(*pairs, mutual, self.margin[stays])
+
 
 def match(frame: LocalFeatures, view: GroupedView, effort: int) -> Nearest:
-    askers = _askers(frame.descriptors, view.columns, effort)
-    table = frame.descriptors.take(askers, 0) @ view.columns
+    probes = _probes(frame.descriptors, view.columns, effort)
+    table = frame.descriptors.take(probes, 0) @ view.columns
     # From here on, a row is one feature of the frame against one group.
-    rows, asker = table.reshape(askers.size, -1), askers.ravel()
-    group, column = np.arange(askers.size) // askers.shape[1], rows.argmax(1)
+    rows, probe = table.reshape(probes.size, -1), probes.ravel()
+    group, column = np.arange(probes.size) // probes.shape[1], rows.argmax(1)
     similarity, in_view = rows[np.arange(len(rows)), column], view.members[group, column]
-    pairs = np.flatnonzero(similarity == _largest_by(asker, similarity)[asker])
+    pairs = np.flatnonzero(similarity == _largest_by(probe, similarity)[probe])
     mutual = np.flatnonzero(similarity[pairs] >= table.max(1)[group[pairs], column[pairs]])
 
     xy, kept = view.features.upright_xy, pairs[mutual]
     spot = np.zeros(len(frame.xy), np.complex64)
-    spot[asker[kept]] = xy[in_view[kept]]
-    elsewhere = np.abs(xy[in_view] - spot[asker]) >= RIVAL_DISTANCE_PX
-    in_other_groups = _largest_by(asker, similarity * elsewhere)[asker[kept]]
+    spot[probe[kept]] = xy[in_view[kept]]
+    elsewhere = np.abs(xy[in_view] - spot[probe]) >= RIVAL_DISTANCE_PX
+    in_other_groups = _largest_by(probe, similarity * elsewhere)[probe[kept]]
     elsewhere = np.abs(xy[view.members][group[kept]] - xy[in_view[kept], None]) >= RIVAL_DISTANCE_PX
     margin = similarity[kept] - np.maximum(in_other_groups, (rows[kept] * elsewhere).max(1))
-    return Nearest(asker[pairs], in_view[pairs], similarity[pairs], mutual, margin)
+    return Nearest(probe[pairs], in_view[pairs], similarity[pairs], mutual, margin)
 
 
 def _order_for_halving(groups: Array) -> Array:
@@ -94,7 +102,7 @@ def _order_for_halving(groups: Array) -> Array:
     return np.argsort(along[..., 0], kind="stable")
 
 
-def _askers(descriptors: Array, columns: Array, effort: int) -> Array:
+def _probes(descriptors: Array, columns: Array, effort: int) -> Array:
     """For each group, the frame's features that it suits best, set against their best group."""
     affinity = columns @ np.ones(columns.shape[2], np.float32) @ descriptors.T
     distance = BEST_GROUP_SHARE * affinity.max(0) - affinity

@@ -1,49 +1,40 @@
 """Weighing a view's evidence against what chance gives in these surroundings.
 
 Thirty agreeing matches prove much in a varied town, and nothing in a row of look-alikes. The
-other landmarks on the shortlist show which of the two the frame is in.
+other places on the shortlist show which of the two the frame is in.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_low
 
 import numpy as np
 
 from buildrec_ros.arrays import Array
-from buildrec_ros.recognition.comparison import LIKENESS, STRENGTH
+from buildrec_ros.recognition.comparison import Evidence
 from buildrec_ros.recognition.posterior import Calibration, posteriors
 
 VERIFIED_LOG_ODDS = 2.2  # a posterior of 0.9, if there were no rival
 TEMPERED_RANGE, TEMPERING = 6.0, 0.6
-LEAD, CHANCE = -2, -1  # the last two entries of evidence
-WITHOUT_RIVALS = slice(LEAD)
-UNMEASURED = 0.0
-MIN_RIVALS = 3
-MAX_LEAD = 0.7  # a larger lead must not make up for weak geometry
-LEAST_CHANCE = 3.5
-IN_VIEW = 7.5  # a rival this strong is a neighbour that the frame really shows
+MAX_SUPPORT = 1.2
+USUAL_CHANCE = 1.8  # the consistency of unrelated views
 
 
-def against_rivals(ranked: Sequence[Array]) -> Sequence[Array]:
-    """Complete each landmark's evidence, given best first, with what the others show.
+def in_context(
+    best: Evidence, neighbours: Sequence[Evidence], rivals: Sequence[Evidence], similarity: float
+) -> Evidence:
+    """A view's evidence, with that of its place's other views and of the best place's rivals.
 
-    `LEAD` holds the log of its stage-1 score, and becomes its lead over the rivals. `CHANCE`
-    becomes the rivals' mean strength in places and margin.
+    `similarity` is the least of any view examined, since the right view is also the most similar.
     """
-    if not ranked:
-        return ranked
-    rows = np.array(ranked)
-    strength, likeness = rows[:, STRENGTH].sum(1), rows[:, LIKENESS]
-    # The right view is also the most alike, which must not favour its rivals.
-    likeness[:] = np.maximum(likeness, likeness[strength.argmax()])
-    if len(rows) > MIN_RIVALS:
-        rows[:, LEAD] = np.clip(rows[:, LEAD] - np.median(rows[1:, LEAD]), -MAX_LEAD, MAX_LEAD)
-        rows[:, CHANCE] = max(strength[1:].clip(max=IN_VIEW).mean(), LEAST_CHANCE)
-    return list(rows)
+    chance = median_low(each.consistency for each in rivals) if rivals else USUAL_CHANCE
+    lead = max((each.consistency for each in neighbours), default=0) - chance
+    support = min(max(lead, 0), MAX_SUPPORT)
+    return best._replace(support=support, similarity=similarity, has_rivals=bool(rivals))
 
 
 def shares(log_odds: Array) -> Array:
-    """The posteriors. Between verified landmarks, a modest edge in evidence counts for less.
+    """The posteriors. Between verified places, a modest edge in evidence counts for less.
 
     Both may well be in view, and which of them matches better is then partly chance.
     """
@@ -54,7 +45,7 @@ def shares(log_odds: Array) -> Array:
 
 @dataclass(frozen=True)
 class Odds:
-    """`alone` is the warier score, and does without the lead and the chance level."""
+    """`alone` is the warier score, for a map that is that has no other place to show what chance gives."""
 
     alone: Calibration
     among_rivals: Calibration
@@ -63,7 +54,6 @@ class Odds:
     def shipped(cls, method: str) -> "Odds":
         return cls(Calibration.shipped(f"{method}-alone"), Calibration.shipped(method))
 
-    def log_odds(self, evidence: Array) -> float:
-        if evidence[CHANCE] == UNMEASURED:
-            return float(self.alone.log_odds(evidence[WITHOUT_RIVALS]))
-        return float(self.among_rivals.log_odds(evidence))
+    def log_odds(self, evidence: Evidence) -> float:
+        calibration = self.among_rivals if evidence.has_rivals else self.alone
+        return float(calibration.log_odds(np.array(evidence)))

@@ -11,8 +11,10 @@ MIN_OVERLAP_PX = 200
 NOISE = 1e-4
 
 
-def edge_agreement(frame: LocalFeatures, view: LocalFeatures, view_from_frame: Array) -> float:
-    """The correlation of the thumbnails' edges where the two overlap.
+def edge_agreement(
+    frame: LocalFeatures, view: LocalFeatures, view_from_frame: Array, fixed: Image | None
+) -> float:
+    """The correlation of the thumbnails' edges where the two overlap, outside the mask `fixed`.
 
     Edges count by their orientation alone, so a wall lit at night agrees with itself by day.
     """
@@ -21,6 +23,8 @@ def edge_agreement(frame: LocalFeatures, view: LocalFeatures, view_from_frame: A
     inside = np.zeros_like(source)
     inside[2:-2, 2:-2] = 1
     seen = cv2.warpPerspective(inside, mapping, size, flags=cv2.INTER_NEAREST)
+    if fixed is not None:
+        seen[cv2.dilate(fixed, np.ones((5, 5), np.uint8)) > 0] = 0
     if np.count_nonzero(seen) < MIN_OVERLAP_PX:
         return 0.0
     warped = cv2.warpPerspective(source, mapping, size, borderMode=cv2.BORDER_REPLICATE)

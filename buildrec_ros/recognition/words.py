@@ -1,10 +1,12 @@
-"""Stage 1: a visual-word index whose matches vote for views.
+"""Stage 1: an inverted multi-index (Babenko and Lempitsky, 2012) whose matches vote for views.
 
 A word is a pair of centroids, one for each half of a descriptor. Entries are sorted by word and
-carry a 256-bit signature. A frame's feature reads a fixed number of entries from its nearest
-words, so a search takes about as long in any database, and the arrays are used where they lie in
-the file.
+carry a 256-bit signature, as in Hamming embedding (Jégou et al., 2008). A frame's feature reads a
+bounded number of entries from its nearest words, so a search takes about as long in any database.
+Votes count only where they agree on a zoom and a shift, as in Lowe's Hough transform.
 """
+
+from collections.abc import Sequence
 
 import faiss
 import numpy as np
@@ -14,21 +16,26 @@ from buildrec_ros.database.container import Column
 from buildrec_ros.features.keypoints import LEVEL_STEP
 from buildrec_ros.features.local import VIEW_FEATURES, LocalFeatures
 from buildrec_ros.features.vectors import restored
+from buildrec_ros.recognition.fixed import GRID, cells_of, covers
 from buildrec_ros.threads import by_halves, map_in_order
 
 MAX_ENTRIES = 8_000_000  # past this, only the stronger features of each view are indexed
 MIN_PER_VIEW = 300
-ENTRIES_PER_WORD = 16
+ENTRIES_PER_WORD = 32
 BLOCK = 16  # entries that are read together
-BLOCKS_PER_FEATURE = 20
-CENTROIDS_PER_HALF = 4
+BLOCKS_PER_FEATURE = 20, 48  # at least and at most
+ENTRIES_PER_BLOCK_READ = 25_000  # in between
+CENTROIDS_PER_HALF = 6
 TRAINING_VIEWS = 200
 BITS = 256
-NEIGHBOURS = 8
-BATCH = 50  # features whose entries fit the processor's cache together
-PLACE_QUANTUM_PX = 4
+NEIGHBOURS = 16
+BATCH = 1000  # blocks that fit the processor's cache together
+QUANTUM_PX = 4
 SHORTLIST_VIEWS = 40
 SHIFT_BIN_PX, SHIFT_BINS, ZOOM_BINS = 36, 16, 9
+
+Hits = Array
+"""Rows of a feature's number, an entry near it, and its lead in bits over the last such."""
 
 
 def build_word_index(features: Column[Arrays]) -> Arrays:
@@ -58,14 +65,14 @@ def build_word_index(features: Column[Arrays]) -> Arrays:
     return index | {"starts": starts} | _in_blocks(entries)
 
 
-def mend_word_index(index: Arrays, features: Column[Arrays], places: Array) -> Arrays:
+def mend_word_index(index: Arrays, features: Column[Arrays], moved_to: Array) -> Arrays:
     """Drop the entries of removed views and merge in those of added ones: see `Method.mend`."""
-    starts, per_view = index["starts"], _per_view(len(places))
-    owners = places[index["views"][: starts[-1]]].astype(np.int32)
+    starts, per_view = index["starts"], _per_view(len(moved_to))
+    owners = moved_to[index["views"][: starts[-1]]].astype(np.int32)
     kept = np.flatnonzero(owners >= 0)
     starts = np.searchsorted(kept, starts)
     added, words, ranks = [], [np.zeros(0, int)], [np.zeros(0)]
-    for view in range(places.max() + 1, len(features)):
+    for view in range(moved_to.max() + 1, len(features)):
         descriptors = restored(features[view]["descriptors"][:per_view])
         added.append(_entries(features[view], view, index))
         words.append(_nearest_words(descriptors, index["centroids"], 1)[:, 0])
@@ -92,11 +99,11 @@ def _per_view(view_count: int) -> int:
 def _entries(arrays: Arrays, view: int, index: Arrays) -> Arrays:
     """What the index holds of each feature of a view."""
     local = LocalFeatures.from_arrays(arrays)
-    xy = local.upright_xy / PLACE_QUANTUM_PX
+    xy = local.upright_xy / QUANTUM_PX
     return {
         "views": np.full(len(xy), view, np.int32),
         "signatures": _signatures(local.descriptors, index["planes"]),
-        "places": np.c_[xy.real, xy.imag, local.levels].round().clip(-127, 127).astype(np.int8),
+        "keypoints": np.c_[xy.real, xy.imag, local.levels].round().clip(-127, 127).astype(np.int8),
     }
 
 
@@ -112,37 +119,53 @@ class WordIndex:
 
     def __init__(self, index: Arrays) -> None:
         self._index = index
+        wanted = len(index["views"]) // ENTRIES_PER_BLOCK_READ
+        self._reads = int(np.clip(wanted, *BLOCKS_PER_FEATURE))
 
-    def shortlist(self, frame: LocalFeatures) -> tuple[Array, Array]:
-        """The views that the frame resembles most, best first, and their votes."""
+    def shortlist(self, frame: LocalFeatures, expected: Sequence[int] = ()) -> tuple[Array, Array]:
+        """The views that the frame resembles most and those `expected`, best first, with votes."""
+        return self.vote(frame, self.search(frame), expected)
+
+    def search(self, frame: LocalFeatures) -> Hits:
         if not (len(self._index["views"]) and len(frame.xy)):
+            return np.zeros((0, 3), int)
+        return by_halves(self._search, frame.descriptors, np.arange(len(frame.xy)))
+
+    def vote(
+        self, frame: LocalFeatures, hits: Hits, expected: Sequence[int]
+    ) -> tuple[Array, Array]:
+        if not len(hits):
             return np.zeros(0, int), np.zeros(0)
-        hits = by_halves(self._search, frame.descriptors, np.arange(len(frame.xy)))
-        feature, entry, weight = hits[:, 0], hits[:, 1], hits[:, 2] + 0.5
-        # A row of windows matches one entry many times over, so such matches share their say.
-        shared = np.unique(entry, return_inverse=True)[1]
-        weight *= np.sqrt(weight / np.bincount(shared, weight)[shared])
-        views, view = np.unique(self._index["views"][entry], return_inverse=True)
-        best = np.argsort(-np.bincount(view, weight))[:SHORTLIST_VIEWS]
+        feature, entry = hits[:, 0], hits[:, 1]
+        owners = np.concatenate([self._index["views"][entry], np.array(expected, np.int32)])
+        views, view = np.unique(owners, return_inverse=True)
+        view, wanted = np.split(view, [len(entry)])
+        keypoints = self._index["keypoints"].take(entry, 0)
+        weight = (hits[:, 2] + 0.5) * ~_is_fixed(frame, feature, view, keypoints) + 1e-3
+        # A row of windows matches many times over, so such bursts share their weight.
+        for key in (entry, feature * len(views) + view):
+            burst = np.unique(key, return_inverse=True)[1]
+            weight *= np.sqrt(weight / np.bincount(burst, weight)[burst])
+        best = np.union1d(np.argsort(-np.bincount(view, weight))[:SHORTLIST_VIEWS], wanted)
         rank = np.full(len(views), -1)
         rank[best] = np.arange(len(best))
         kept = np.flatnonzero(rank[view] >= 0)
-        cell = _motion_cells(frame, feature[kept], self._index["places"][entry[kept]])
+        cell = _motion_cells(frame, feature[kept], keypoints[kept])
         votes = _agreeing_votes(rank[view[kept]], cell, weight[kept], len(best))
         order = np.argsort(-votes)
         return views[best[order]], votes[order]
 
-    def _search(self, descriptors: Array, numbers: Array) -> Array:
-        """Rows of a feature's number, an entry near it, and its lead in bits over the last such."""
+    def _search(self, descriptors: Array, numbers: Array) -> Hits:
         blocks = self._blocks(descriptors)
         own = np.tile(_signatures(descriptors, self._index["planes"]), BLOCK)[:, None]
         distance = np.empty((*blocks.shape, BLOCK), np.int32)
-        for start in range(0, len(blocks), BATCH):
-            difference = self._index["signatures"].take(blocks[start : start + BATCH], 0)
-            difference ^= own[start : start + BATCH]
-            _count_bits(difference, distance[start : start + BATCH])
+        batch = BATCH // self._reads
+        for rows in (slice(start, start + batch) for start in range(0, len(blocks), batch)):
+            difference = self._index["signatures"].take(blocks[rows], 0)
+            difference ^= own[rows]
+            _count_bits(difference, distance[rows])
         distance[:, 1:][blocks[:, 1:] == blocks[:, :-1]] = BITS  # read twice
-        distance = distance.reshape(-1, BLOCKS_PER_FEATURE * BLOCK)
+        distance = distance.reshape(-1, self._reads * BLOCK)
         background = np.partition(distance, NEIGHBOURS)[:, NEIGHBOURS]
         near = np.flatnonzero(distance <= background[:, None])
         feature = near // distance.shape[1]
@@ -155,11 +178,11 @@ class WordIndex:
         start, end = self._index["starts"][words], self._index["starts"][words + 1]
         first = start // BLOCK
         reached = np.where(end > start, (end - 1) // BLOCK + 1 - first, 0).cumsum(1)
-        reached[:, -1] = BLOCKS_PER_FEATURE
-        counts = np.diff(np.minimum(reached, BLOCKS_PER_FEATURE), prepend=0).ravel()
+        reached[:, -1] = self._reads
+        counts = np.diff(np.minimum(reached, self._reads), prepend=0).ravel()
         blocks = np.repeat(first.ravel() - (counts.cumsum() - counts), counts)
         blocks += np.arange(len(blocks))
-        return np.sort(blocks.reshape(-1, BLOCKS_PER_FEATURE) % len(self._index["signatures"]))
+        return np.sort(blocks.reshape(-1, self._reads) % len(self._index["signatures"]))
 
 
 def _train(features: Column[Arrays], capacity: int) -> Arrays:
@@ -209,11 +232,19 @@ def _count_bits(signatures: Array, counts: Array) -> None:
     faiss.hammings(first, second, 1, counts.size, len(zero), out)  # type: ignore[attr-defined]
 
 
-def _motion_cells(frame: LocalFeatures, feature: Array, places: Array) -> Array:
+def _is_fixed(frame: LocalFeatures, feature: Array, view: Array, keypoints: Array) -> Array:
+    """Which matches lie still, in a view where such matches are not the whole scene."""
+    shift = (keypoints[:, 0] + 1j * keypoints[:, 1]) * QUANTUM_PX - frame.upright_xy[feature]
+    is_still = np.abs(shift) < QUANTUM_PX
+    cells = np.unique(view[is_still] * GRID**2 + cells_of(frame.shares[feature[is_still]]))
+    return is_still & ~covers(np.bincount(cells // GRID**2, None, view.max() + 1), frame)[view]
+
+
+def _motion_cells(frame: LocalFeatures, feature: Array, keypoints: Array) -> Array:
     """The zoom and the shift that each match implies, binned."""
-    steps = np.clip(places[:, 2] - frame.levels[feature].astype(int), -4, 4)
+    steps = np.clip(keypoints[:, 2] - frame.levels[feature].astype(int), -4, 4)
     half_zoom = (LEVEL_STEP ** (np.arange(-4, 5) / 2))[steps + 4]
-    in_view = (places[:, 0] + 1j * places[:, 1]) * PLACE_QUANTUM_PX
+    in_view = (keypoints[:, 0] + 1j * keypoints[:, 1]) * QUANTUM_PX
     shift = (in_view / half_zoom - frame.upright_xy[feature] * half_zoom) / SHIFT_BIN_PX
     x, y = (
         np.clip(part + SHIFT_BINS / 2, 0, SHIFT_BINS - 1).astype(int)

@@ -21,7 +21,7 @@ def test_a_blob_is_found_between_pixels(seed):
     centre = np.random.default_rng(seed).uniform(40, 90, 2)
     y, x = np.mgrid[:128, :160]
     spot = 200 * np.exp(-((x - centre[0]) ** 2 + (y - centre[1]) ** 2) / 8)
-    shares, _ = find_blobs(pyramid(spot.astype(np.uint8)), 1)
+    shares, _, _ = find_blobs(pyramid(spot.astype(np.uint8)), 1)
     assert shares[0] * (160, 128) - 0.5 == pytest.approx(centre, abs=0.25)
 
 

@@ -1,5 +1,6 @@
 """Zhang and Košecká's hierarchical building recognition, as published."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -93,7 +94,7 @@ class PaperRanker:
         self._alpha = Alpha.shipped()
         self._calibration = Calibration.shipped("paper-voting" if self._options.voting else "paper")
 
-    def __call__(self, image: Image) -> Ranking:
+    def __call__(self, image: Image, expected: Sequence[int] = ()) -> Ranking:
         watch = Stopwatch()
         frame = self._method.describe(image)
         watch.lap("features")

@@ -27,10 +27,10 @@ def own_probabilities(descriptors: Array, labels: Array, radius: float = RADIUS)
     for start in range(0, len(vectors), BATCH):
         batch = slice(start, start + BATCH)
         limits, squared, found = index.range_search(vectors[batch], radius**2)
-        asker = np.repeat(np.arange(len(limits) - 1), np.diff(limits.astype(int)))
+        probe = np.repeat(np.arange(len(limits) - 1), np.diff(limits.astype(int)))
         weights = np.exp(-squared / (2 * (radius / 3) ** 2))  # Eq. 12, with its minus sign
-        own = np.bincount(asker, weights * (labels[found] == labels[batch][asker]))
-        shares[batch] = own / np.bincount(asker, weights)
+        own = np.bincount(probe, weights * (labels[found] == labels[batch][probe]))
+        shares[batch] = own / np.bincount(probe, weights)
     return shares
 
 

@@ -1,7 +1,7 @@
 """What the methods of Sun, Osuntogun and Grundmann share: a posterior for a plain score."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,7 +59,7 @@ class ScoredRanker:
         self._calibration = Calibration.shipped(method.calibration_name)
         self._labels, self._landmark_count = model.labels, int(model.labels.max()) + 1
 
-    def __call__(self, image: Image) -> Ranking:
+    def __call__(self, image: Image, expected: Sequence[int] = ()) -> Ranking:
         watch = Stopwatch()
         frame = self._describe(image)
         watch.lap("features")
