@@ -16,11 +16,11 @@ from benchmarks.streets_data import RIGHT_M, WRONG_M
 from buildrec_ros.evaluation.metrics import calibration_error
 from buildrec_ros.recognition.comparison import Evidence
 from buildrec_ros.recognition.methods import create_method
-from buildrec_ros.recognition.odds import Odds, shares
+from buildrec_ros.recognition.odds import Odds, shares, terms
 from buildrec_ros.recognition.posterior import Calibration, fit_calibration
 from buildrec_ros.threads import serial_algebra
 
-PENALTY = 0.3
+PENALTY = 0.03
 FEW_PLACES_ODDS = 0.5  # a map too small to have rivals is in view less often
 HAS_RIVALS = Evidence._fields.index("has_rivals")
 HEADER = "First", "Accepted", "Wrong", "Highest wrong posterior", "Calibration error"
@@ -30,17 +30,14 @@ def fit(cases: Sequence[Case]) -> Odds:
     rows = [(*case.for_fitting(), case.on_street) for case in cases]
 
     def fitted(needs_rivals: bool, odds: float) -> Calibration:
-        """The prior is that of `streets`. The other sets are mostly strangers, and get their own.
-
-        Their offset takes the place of `has_rivals`, which chooses the weights and has none.
-        """
+        """The prior is that of `streets`. The others are mostly strangers, and get their own."""
         chosen = [
-            (np.c_[evidence[:, :HAS_RIVALS], np.full(len(evidence), not on_street)], right)
+            (np.array([[*terms(Evidence(*row)), not on_street] for row in evidence]), right)
             for evidence, right, on_street in rows
             if len(evidence) and (evidence[0, HAS_RIVALS] or not needs_rivals)
         ]
         found = fit_calibration(chosen, PENALTY)
-        return Calibration(np.r_[found.weights[:HAS_RIVALS], 0], found.bias + np.log(odds).item())
+        return Calibration(found.weights[:-1], found.bias + np.log(odds).item())
 
     return Odds(fitted(False, FEW_PLACES_ODDS), fitted(True, 1))
 

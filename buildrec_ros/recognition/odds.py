@@ -33,6 +33,12 @@ def in_context(
     return best._replace(support=support, similarity=similarity, has_rivals=bool(rivals))
 
 
+def terms(evidence: Evidence) -> Array:
+    """What the log odds are linear in. Among look-alikes, the cues count differently."""
+    alike = evidence.similarity * np.array([evidence.consistency, evidence.margin, evidence.edges])
+    return np.concatenate([evidence[: Evidence._fields.index("has_rivals")], alike])
+
+
 def shares(log_odds: Array) -> Array:
     """The posteriors. Between verified places, a modest edge in evidence counts for less.
 
@@ -45,7 +51,7 @@ def shares(log_odds: Array) -> Array:
 
 @dataclass(frozen=True)
 class Odds:
-    """`alone` is the warier score, for a map that is that has no other place to show what chance gives."""
+    """`alone` is the warier score, for a map with no other place to show what chance gives."""
 
     alone: Calibration
     among_rivals: Calibration
@@ -56,4 +62,4 @@ class Odds:
 
     def log_odds(self, evidence: Evidence) -> float:
         calibration = self.among_rivals if evidence.has_rivals else self.alone
-        return float(calibration.log_odds(np.array(evidence)))
+        return float(calibration.log_odds(terms(evidence)))

@@ -44,7 +44,7 @@ def error_m(location, photo):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_good_prior_gives_the_pose_with_no_feature_detected(poses, shot, monkeypatch, seed):
     monkeypatch.delattr(calibrated_image, "frame_features")
-    monkeypatch.delattr(calibrated_image, "view_features")
+    monkeypatch.delattr(calibrated_image, "dense_features")
     assert error_m(locate(poses, shot, near(shot.map_from_camera, 0.1, 1, seed)), shot) < 0.03
 
 
