@@ -14,9 +14,10 @@ from buildrec_ros.tracking.estimation import kalman, mixture, observations
 
 CHOICES = (
     (observations, "EXPECTED_GAIN", (20.0, 60.0, 150.0)),
-    (tracker, "PLACE_SEEN", (0.3, 0.5, 0.7)),
+    (tracker, "SEEN_IF_IN_VIEW", (0.3, 0.5, 0.7)),
     (tracker, "CONFIRMING_RATIO", (20.0, 60.0, 150.0)),
     (mixture, "MIN_LOST", (0.005, 0.02)),
+    (observations, "MIN_LOG_ODDS", (-6.0, -2.5)),
     (observations, "MAX_ODDS", (1e3, 1e4)),
     (kalman, "SHARED_VARIANCE", (0.5, 0.8)),
 )

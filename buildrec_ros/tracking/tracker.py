@@ -36,7 +36,7 @@ RENEWING_RATIO = 5.0  # a place that falls short of that has still corrected the
 PRECISE_M = 0.35  # with a wider `error_m`, a pose may well be half a metre off
 MAX_COASTING_M = 100.0
 MAX_ERROR_M = {Kind.POSE: 15.0, Kind.PLACE: 40.0}
-PLACE_SEEN, OTHERS_SEEN = 0.5, 0.7  # the chance that a frame shows what is mapped and in view
+SEEN_IF_IN_VIEW = 0.7  # the chance that a frame shows what is mapped and in view
 POSE_VIEW_M, POSE_VIEW_S = 0.7, 0.25  # after these, a frame with no pose counts in full
 GPS_GAIN = 5.0
 
@@ -173,11 +173,10 @@ class Tracker:
 
     def _miss(self, base_from_camera: Transform, each: TrackHypothesis) -> float:
         """Failing to see what should be in view counts against a hypothesis."""
-        chance = PLACE_SEEN if each.kind is Kind.PLACE else OTHERS_SEEN
         if each.kind is Kind.LANDMARK:
-            return 1 - chance
+            return 1 - SEEN_IF_IN_VIEW
         camera = each.camera(base_from_camera)
-        return 1 - chance * self.surroundings.visibility(camera, each.filter.error_m)
+        return 1 - SEEN_IF_IN_VIEW * self.surroundings.visibility(camera, each.filter.error_m)
 
     def _prior(self, gps: Geotag | None, seen: Observation) -> float:
         """A reading helps the places that it allows, and never counts against one."""
