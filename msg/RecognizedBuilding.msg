@@ -1,4 +1,4 @@
-# The answer for one frame. Every field but `belief` judges that frame alone.
+# The answer for one frame. Unless the node is the localiser, all but `belief` judge it alone.
 
 string RECOGNIZED="recognized"
 string UNKNOWN="unknown"

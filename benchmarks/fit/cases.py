@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -140,6 +140,21 @@ def rendered(method: str) -> Iterator[Case]:
         yield from labelled(method, street.references().photos, shots)
 
 
+def rendered_singles(method: str) -> Iterator[Case]:
+    """Databases of one such landmark, or of one view, among its look-alikes."""
+    for seed, light in enumerate((DUSK, OVERCAST, DUSK, NOON), 21):
+        street = Street(seed, known=6, unknown=6)
+        shots = list(drive(street, step_m=7, light=light))
+        shown = [(replace(each.photo, load=cache(each.photo.load)), each.visible) for each in shots]
+        singles = [each for each in street.known if each not in street.twins]
+        for count, building in zip((3, 1, 3, 1), singles, strict=False):
+            views = [p for p in street.references().photos if p.landmark == building.id][:count]
+            turns = np.random.default_rng(seed).uniform(-25, 25, 4)
+            poses = [street.view_of(building, 12, turn) for turn in turns]
+            near = [Photo(building.id, partial(street.render, pose, light)) for pose in poses]
+            yield from labelled(method, views, shown + [(each, [building.id]) for each in near])
+
+
 def whole_streets(method: str) -> Iterator[Case]:
     data = streets()
     return _on_streets(method, np.arange(data.references), range(data.references, len(data.names)))
@@ -175,4 +190,5 @@ KINDS: dict[str, Callable[[str], Iterator[Case]]] = {
     "walk": walks,
     "posters": posters,
     "rendered": rendered,
+    "rendered, one landmark": rendered_singles,
 }

@@ -132,6 +132,9 @@ class Cascade:
             else:
                 continue
             ranks.append(rank)
+        # If all that were examined resemble the frame, the last view shows whether everything does.
+        if not (ranks or is_certain) and best and best[0].evidence.similarity:
+            return [] if shortlist.views[-1] in seen else [len(shortlist.views) - 1]
         return ranks
 
     def _by_place(self, findings: list[_Finding]) -> list[list[_Finding]]:

@@ -16,6 +16,7 @@ from buildrec_ros.recognition.posterior import Calibration, posteriors
 
 VERIFIED_LOG_ODDS = 2.2  # a posterior of 0.9, if there were no rival
 TEMPERED_RANGE, TEMPERING = 6.0, 0.6
+SLIGHTLY_ALIKE = 0.03  # the similarity that sets look-alikes apart from unrelated buildings
 MAX_SUPPORT = 1.2
 USUAL_CHANCE = 1.8  # the consistency of unrelated views
 
@@ -35,8 +36,9 @@ def in_context(
 
 def terms(evidence: Evidence) -> Array:
     """What the log odds are linear in. Among look-alikes, the cues count differently."""
+    own = evidence[: Evidence._fields.index("has_rivals")]
     alike = evidence.similarity * np.array([evidence.consistency, evidence.margin, evidence.edges])
-    return np.concatenate([evidence[: Evidence._fields.index("has_rivals")], alike])
+    return np.concatenate([own, alike, [min(evidence.similarity, SLIGHTLY_ALIKE)]])
 
 
 def shares(log_odds: Array) -> Array:
