@@ -19,7 +19,7 @@ COMMANDS = {
     "build": "make a database from a folder, manifest, COLMAP model, video or bag",
     "add": "add photographs or a second drive to a database",
     "remove": "remove landmarks from a database",
-    "upgrade": "derive a database's features again for this release",
+    "upgrade": "rewrite a database for this release, without what was removed",
     "info": "describe a database and point out its weak landmarks",
     "export": "write a database as GeoJSON or as a COLMAP model",
     "recognize": "name the landmark in images, a folder, a manifest, a video or a bag",

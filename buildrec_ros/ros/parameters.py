@@ -67,7 +67,7 @@ class Parameters:
     )
     max_speed_mps: float = _parameter(
         SessionSettings.max_speed_mps,
-        "Two poses agree if the robot could drive between them at this speed.",
+        "Without odometry, two poses agree if this speed could take the robot between them.",
         (0.0, 100.0),
     )
     max_seed_age_s: float = _parameter(

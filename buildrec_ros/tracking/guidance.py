@@ -68,7 +68,7 @@ def _worth_following(mixture: Mixture) -> list[TrackHypothesis]:
 
 def _locate(upright: UprightFrame, tracker: Tracker, each: TrackHypothesis) -> tuple[Location, int]:
     poses, camera = tracker.localizer.poses, each.camera(upright.base_from_camera)
-    lens = tracker.lenses.camera(upright.camera, size_of(upright.image))
+    lens = tracker.localizer.lenses.camera(upright.camera, size_of(upright.image))
     if not (lens and (views := poses.views_near(camera))):
         return Location(), 0
     lever_arm = camera.translation - each.filter.map_from_base.translation

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from buildrec_ros.database.survey import MapLenses
 from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
@@ -132,7 +131,6 @@ class Tracker:
     def _use(self, localizer: Localizer) -> None:
         database = localizer.database
         self.localizer, self.surroundings = localizer, Surroundings(database)
-        self.lenses = MapLenses(database)
         self.has_points = bool(
             localizer.settings.estimate_pose
             and database.map_frame.metric

@@ -57,7 +57,7 @@ def add_bag_arguments(parser: ArgumentParser, use: Literal["frames", "queries", 
         return
     for name, default, text in (
         ("spacing", BagOptions.spacing_m, "between key frames"),
-        ("stretch", BagOptions.stretch_m, "of route for each landmark, without --landmarks"),
+        ("stretch", BagOptions.stretch_m, "of route for each landmark that has no name"),
     ):
         usage = f"distance {text} (default: {default:g})"
         add(f"--{name}", dest=f"{name}_m", type=float, metavar="METRES", help=usage)

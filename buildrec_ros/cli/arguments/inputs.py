@@ -38,7 +38,10 @@ def add_view_arguments(parser: ArgumentParser) -> None:
     """The options of any source of views."""
     parser.add_argument("--landmark", default="", metavar="ID", help="label every photograph so")
     parser.add_argument(
-        "--positions", type=Path, metavar="CSV", help="known camera positions: image, x, y, z"
+        "--positions",
+        type=Path,
+        metavar="CSV",
+        help="known camera positions: image or stamp, x, y, z",
     )
     add_rotate_argument(parser)
     _add_calibration(parser)
