@@ -68,7 +68,7 @@ def _pasted(frame: LocalFeatures, view: LocalFeatures, ours: Array, theirs: Arra
     """Which matches keep their size in pixels and their corner, in images of different sizes."""
     shift = theirs * view.source_size - ours * frame.source_size
     growth = np.subtract(view.source_size, frame.source_size)
-    is_pasted = (np.abs(shift - growth / 2) < np.abs(growth) / 2 + 2 * STILL_PX).all(1)
+    is_pasted: Array = (np.abs(shift - growth / 2) - np.abs(growth) / 2).max(1) < 2 * STILL_PX
     shifts = shift[is_pasted] @ [1, 1j]
     is_pasted[is_pasted] = (np.abs(shifts[:, None] - shifts) < STILL_PX).sum(1) > MIN_RESIZED
     return is_pasted
