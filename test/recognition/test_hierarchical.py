@@ -87,7 +87,7 @@ def test_many_copies_of_a_view_do_not_hide_it(street, bakery, tmp_path):
 
 
 def test_two_landmarks_with_one_facade_are_ambiguous(street, bakery, tmp_path):
-    view = next(iter(street.references().photos))
+    view = list(street.references().photos)[1]  # from the front
     result = recognizer_of([view, replace(view, landmark="copy")], tmp_path).recognize(bakery)
     assert result.status is Status.AMBIGUOUS
     assert [each.posterior for each in result.candidates] == pytest.approx([0.5, 0.5], abs=0.01)

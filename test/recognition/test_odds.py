@@ -4,9 +4,9 @@ import pytest
 from buildrec_ros.recognition.comparison import Evidence
 from buildrec_ros.recognition.odds import VERIFIED_LOG_ODDS, Odds, in_context, shares
 
-STRONG = Evidence(consistency=4.5, margin=4.5, edges=0.5)
-CHANCE = Evidence(consistency=1.4, margin=0.7)
-LOOK_ALIKE = Evidence(consistency=3.2, margin=2.5, edges=0.3, similarity=0.13)
+STRONG = Evidence(consistency=4.5, margin=4.5, edges=0.5, summary=0.6)
+CHANCE = Evidence(consistency=1.4, margin=0.7, summary=0.25)
+LOOK_ALIKE = Evidence(consistency=3.2, margin=2.5, edges=0.3, similarity=0.13, summary=0.4)
 
 
 @pytest.fixture(params=["hierarchical", "learned"])

@@ -20,6 +20,7 @@ MIN_SUPPORT, AMPLE_SUPPORT, MIN_SCORE = 8, 100, 50
 MIN_EXPLAINED, WELL_EXPLAINED = 0.4, 0.85
 TELLING_POINTS, MIN_CONFIRMED = 60, 0.36  # another house of one style confirms fewer
 WHEELS_SHARE, WHEELS_M, WHEELS_DEG, FAINT = 0.4, 0.5, 10.0, 0.4
+ASTRAY_DEG = 45.0
 FREE_SHOTS, WINDOW_SHOTS, ADJUST_EVERY = 6, 9, 5
 LOCAL_CELLS = 40
 
@@ -145,6 +146,7 @@ def _place(scene: Scene, shot: int, pairs: Sequence[Pair]) -> Guess | None:
     if len(matches.known) >= TELLING_POINTS and confirmed < MIN_CONFIRMED * len(matches.known):
         return None
     guesses = [g for g in guesses if g.explains[matches.partners == parent].mean() >= MIN_EXPLAINED]
+    guesses = [g for g in guesses if g.is_sure or not _goes_astray(scene, shot, parent, g)]
     guess = max(guesses, key=lambda each: each.score, default=None)
     if not guess or guess.score < MIN_SCORE or _wheels_object(scene, shot, parent, guess):
         return None
@@ -178,6 +180,18 @@ def _wheels_object(scene: Scene, shot: int, parent: int, guess: Guess) -> bool:
         bool(guess.support and too_far)
         or abs(seen_deg - degrees) > WHEELS_DEG + WHEELS_SHARE * degrees
     )
+
+
+def _goes_astray(scene: Scene, shot: int, parent: int, guess: Guess) -> bool:
+    """Whether the wheels went another way. A flat wall allows two motions, and one is wrong."""
+    first, second = (scene.shots[each].photo for each in (parent, shot))
+    mounting = second.base_from_camera
+    if not (first.odom_from_base and second.odom_from_base and mounting):
+        return False
+    rolled = (first.odom_from_base @ mounting).inverse() @ second.odom_from_base @ mounting
+    a, b = rolled.translation, (scene.pose(parent).inverse() @ guess.pose).translation
+    is_turned = a @ b < np.cos(np.radians(ASTRAY_DEG)) * np.linalg.norm(a) * np.linalg.norm(b)
+    return bool(np.linalg.norm(a) > WHEELS_M and is_turned)
 
 
 def _usual_step(scene: Scene, shot: int) -> float:
