@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from buildrec_ros.arrays import Array
+from buildrec_ros.features.vectors import unit
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.reconstruction.visual.adjustment import adjust
 from buildrec_ros.mapping.reconstruction.visual.pairs import Pair
@@ -64,7 +65,7 @@ class Matches:
             return None
         limit = EPIPOLAR_NOISES * float(np.median(self._noise))
         pose = absolute_pose(self._rays[self.known], self.points, limit)
-        return self._judge(pose) if pose else None
+        return self.judge(pose) if pose else None
 
     def by_motion(self, partner: int, usual_step: float) -> Guess | None:
         """The essential matrix with one partner, at the scale of the solid points, if any."""
@@ -79,12 +80,12 @@ class Matches:
         steps = np.sum(turn * shift, 1) / (np.sum(shift**2, 1) + 1e-18)
         tried = np.quantile(steps, np.linspace(0.1, 0.9, 9)) if len(steps) else []
         poses = [Transform(rotation, start + step * heading) for step in tried if step > 0]
-        if poses and (best := self._judge(max(poses, key=self._support))).support >= MIN_SUPPORT:
+        if poses and (best := self.judge(max(poses, key=self._support))).support >= MIN_SUPPORT:
             return best
-        guess = self._judge(Transform(rotation, start + usual_step * heading))
+        guess = self.judge(Transform(rotation, start + usual_step * heading))
         return Guess(guess.pose, guess.explains & own, 0)
 
-    def _judge(self, pose: Transform) -> Guess:
+    def judge(self, pose: Transform) -> Guess:
         scene = self._scene
         theirs = np.einsum("nij,nj->ni", scene.rotations[self.partners], scene.rays[self.theirs])
         lines = np.cross(scene.centres[self.partners] - pose.translation, theirs) @ pose.rotation
@@ -142,11 +143,12 @@ def _place(scene: Scene, shot: int, pairs: Sequence[Pair]) -> Guess | None:
     if not any(each.is_sure for each in guesses):
         guesses = [each for each in guesses if each.support >= MIN_SUPPORT]
         guesses += filter(None, [matches.by_motion(parent, _usual_step(scene, parent))])
+    if rolled := _rolled(scene, shot, parent):
+        guesses = [_steered(matches, scene.pose(parent), rolled, each) for each in guesses]
     confirmed = max((each.support for each in guesses), default=0)
     if len(matches.known) >= TELLING_POINTS and confirmed < MIN_CONFIRMED * len(matches.known):
         return None
     guesses = [g for g in guesses if g.explains[matches.partners == parent].mean() >= MIN_EXPLAINED]
-    guesses = [g for g in guesses if g.is_sure or not _goes_astray(scene, shot, parent, g)]
     guess = max(guesses, key=lambda each: each.score, default=None)
     if not guess or guess.score < MIN_SCORE or _wheels_object(scene, shot, parent, guess):
         return None
@@ -182,16 +184,23 @@ def _wheels_object(scene: Scene, shot: int, parent: int, guess: Guess) -> bool:
     )
 
 
-def _goes_astray(scene: Scene, shot: int, parent: int, guess: Guess) -> bool:
-    """Whether the wheels went another way. A flat wall allows two motions, and one is wrong."""
+def _rolled(scene: Scene, shot: int, parent: int) -> Transform | None:
+    """The camera's step by odometry, if it is long enough to have a direction."""
     first, second = (scene.shots[each].photo for each in (parent, shot))
     mounting = second.base_from_camera
     if not (first.odom_from_base and second.odom_from_base and mounting):
-        return False
-    rolled = (first.odom_from_base @ mounting).inverse() @ second.odom_from_base @ mounting
-    a, b = rolled.translation, (scene.pose(parent).inverse() @ guess.pose).translation
-    is_turned = a @ b < np.cos(np.radians(ASTRAY_DEG)) * np.linalg.norm(a) * np.linalg.norm(b)
-    return bool(np.linalg.norm(a) > WHEELS_M and is_turned)
+        return None
+    step = (first.odom_from_base @ mounting).inverse() @ second.odom_from_base @ mounting
+    return step if np.linalg.norm(step.translation) > WHEELS_M else None
+
+
+def _steered(matches: Matches, start: Transform, rolled: Transform, guess: Guess) -> Guess:
+    """A flat wall allows two motions. Where the wheels went another way, theirs is judged."""
+    seen, way = (start.inverse() @ guess.pose).translation, unit(rolled.translation)
+    length = float(np.linalg.norm(seen))
+    if guess.is_sure or seen @ way >= np.cos(np.radians(ASTRAY_DEG)) * length:
+        return guess
+    return matches.judge(start @ Transform(rolled.rotation, length * way))
 
 
 def _usual_step(scene: Scene, shot: int) -> float:
