@@ -1,12 +1,9 @@
 """A map from above, and what is weak in it, as one HTML file."""
 
-from base64 import b64encode
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
 
-import jinja2
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -15,6 +12,7 @@ from buildrec_ros.arrays import Array
 from buildrec_ros.database.atomic import write_file
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.survey import Survey
+from buildrec_ros.evaluation.pages import render_page
 from buildrec_ros.evaluation.plots import AMBER, BLUE, GREEN, GREY, RED, SMALL_IN, svg
 from buildrec_ros.localization.cloud import map_points
 from buildrec_ros.mapping.releases import up_to_date
@@ -42,11 +40,8 @@ def write_map_report(database: Database, path: Path) -> None:
         small.append(("Residuals of the positions", svg(lambda a: _along(a, misses, "reading"))))
     sections = [(survey.source, findings(survey)) for survey in surveys]
     sections.append(("Weak stretches", list(_stretches(database, reasons)) or [("none", "")]))
-    template = (files("buildrec_ros") / "evaluation/map_report.html").read_text(encoding="utf-8")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters.update(base64=lambda data: b64encode(data).decode(), printable=printable)
-    page = environment.from_string(template).render(
-        database=database, plots=plots, small_plots=small, sections=sections
+    page = render_page(
+        "map_report.html", database=database, plots=plots, small_plots=small, sections=sections
     )
     write_file(path, page.encode())
 

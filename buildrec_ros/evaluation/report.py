@@ -1,34 +1,21 @@
 """One HTML file that needs nothing else."""
 
-from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
-
-import jinja2
 
 from buildrec_ros.database.database import Database
 from buildrec_ros.evaluation import plots
 from buildrec_ros.evaluation.gallery import Gallery
+from buildrec_ros.evaluation.pages import render_page
 from buildrec_ros.evaluation.run import Evaluation
 from buildrec_ros.evaluation.summary import sections, verdict
 from buildrec_ros.evaluation.trials import Outcome, Trial
-from buildrec_ros.wording import counted, percent, printable
 
 
 def render_report(evaluation: Evaluation, gallery: Gallery, database: Database, title: str) -> str:
     """The page for a run that `gallery` observed."""
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters.update(
-        base64=lambda data: b64encode(data).decode(),
-        counted=counted,
-        percent=percent,
-        printable=printable,
-    )
-    template = (files("buildrec_ros") / "evaluation/report.html").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
+    return render_page(
+        "report.html",
         title=title,
         database=database,
         metrics=evaluation.metrics,
