@@ -1,5 +1,8 @@
 """Errors whose message is meant for the user."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class BuildrecError(Exception):
     """A fault in what the user supplied. The message is one line and names the cause."""
@@ -23,3 +26,14 @@ class DamagedError(DatabaseError):
 
 class WriteError(DatabaseError):
     """A database or another output cannot be written."""
+
+
+@contextmanager
+def x86_only(job: str) -> Iterator[None]:
+    """Around an import that needs pycolmap or pyceres, which have no wheels for Arm."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{job} takes {error.name}, which exists for x86-64 alone: do it on such a machine"
+        ) from None

@@ -20,7 +20,7 @@ ROSDEP_NAMES = {
 
 
 def names(requirements):
-    return {re.split("[<>=]", each)[0] for each in requirements}
+    return {re.split("[<>=;]", each)[0] for each in requirements}
 
 
 def test_both_routes_have_one_version():

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from buildrec_ros.errors import InputError
+from buildrec_ros.errors import InputError, x86_only
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform, is_unit
 
@@ -44,7 +44,8 @@ def read_model(model: Path) -> list[ModelImage]:
 
 def _without_points(model: Path, suffix: str) -> Any:
     """The points are most of a model, and the database triangulates its own."""
-    import pycolmap
+    with x86_only("that"):
+        import pycolmap
 
     if suffix == ".bin":
         _check_images(model / "images.bin")

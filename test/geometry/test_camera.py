@@ -1,7 +1,6 @@
 from types import SimpleNamespace
 
 import numpy as np
-import pycolmap
 import pytest
 
 from buildrec_ros.errors import InputError
@@ -41,6 +40,7 @@ def info(**changes):
 def test_lens_models_agree_with_colmap_in_both_directions(model, colmap_model, d):
     camera = Camera.from_info(info(distortion_model=model, d=d))
     params = [500, 505, 322, 238, *d, *[0, 0, 0] * (len(d) == 5)]
+    pycolmap = pytest.importorskip("pycolmap")
     other = pycolmap.Camera(model=colmap_model, width=640, height=480, params=params)
     pixels = other.img_from_cam(POINTS)
     assert np.allclose(camera.project(3 * POINTS), pixels, atol=1e-6)

@@ -2,7 +2,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-import pycolmap
 import pytest
 from photo_support import damaged, picture, save
 from scipy.spatial.transform import Rotation
@@ -16,6 +15,8 @@ from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.sources.colmap import read_colmap
 from buildrec_ros.sources.colmap_model import LENSES, read_model
 from buildrec_ros.sources.opening import SourceOptions
+
+pycolmap = pytest.importorskip("pycolmap")
 
 NORTH = Rotation.from_euler("x", -90, degrees=True).as_matrix()
 TRUTH = [

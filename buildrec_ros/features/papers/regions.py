@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays, Image
+from buildrec_ros.errors import x86_only
 from buildrec_ros.features.image import rescale_points, resize, size_of, to_grey
 from buildrec_ros.features.sift import root_sift
 
@@ -78,7 +79,8 @@ def _mser(grey: Image) -> Regions:
 
 def _hessian_affine(grey: Image) -> Regions:
     """VLFeat's affine adaptation, of blobs in the Hessian's trace and not in its determinant."""
-    import pycolmap  # slow to import, and the other detectors do without it
+    with x86_only("finding Hessian-affine regions"):
+        import pycolmap
 
     pycolmap.logging.minloglevel = pycolmap.logging.Level.WARNING.value  # or a line for each frame
     options = pycolmap.FeatureExtractionOptions()

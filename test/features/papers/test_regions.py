@@ -19,6 +19,8 @@ def test_a_frame_has_its_regions_centre_and_spread_and_keeps_the_vertical():
 
 @pytest.mark.parametrize("kind", ["mser", "hessian-affine"])
 def test_affine_regions_survive_an_oblique_view_that_blobs_do_not(kind):
+    if kind == "hessian-affine":
+        pytest.importorskip("pycolmap")
     oblique = cv2.warpAffine(texture(0), np.array([[0.5, 0, 100], [0.25, 1, -50]]), (448, 336))
 
     def matches(kind, image):
@@ -28,6 +30,7 @@ def test_affine_regions_survive_an_oblique_view_that_blobs_do_not(kind):
 
 
 def test_both_holds_the_two_kinds_and_prints_nothing(capfd):
+    pytest.importorskip("pycolmap")
     parts = [
         describe_regions(texture(0), kind)["descriptors"] for kind in ("mser", "hessian-affine")
     ]
