@@ -6,22 +6,20 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import median
 
-from buildrec_ros.errors import InputError
+from buildrec_ros.cli.arguments.outputs import output_file
 from buildrec_ros.outputs.drive_writer import write_drive
 from buildrec_ros.ros.installation import require_ros
 from buildrec_ros.simulation import BASE_FROM_CAMERA, Street, demo_database
 from buildrec_ros.simulation.story import Moment, route
 from buildrec_ros.wording import counted
 
-PICTURE_TYPES = (".jpg", ".jpeg", ".png", ".svg", ".pdf")
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o",
         "--output",
-        type=Path,
-        default=Path("buildrec_demo.jpg"),
+        type=output_file(".jpg", ".jpeg", ".png", ".svg", ".pdf"),
+        default="buildrec_demo.jpg",
         metavar="PICTURE",
         help="where to save the picture (default: %(default)s)",
     )
@@ -29,7 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    _check_picture_path(args.output)
     require_ros()
     from buildrec_ros.ros.clients.demo_robot import robot_with_node
     from buildrec_ros.simulation.picture import save_picture
@@ -54,13 +51,6 @@ def run(args: argparse.Namespace) -> int:
     save_picture(args.output, street, told)
     _say(f"\nSaved {args.output}")
     return 0
-
-
-def _check_picture_path(path: Path) -> None:
-    if path.suffix.lower() not in PICTURE_TYPES:
-        raise InputError(f"the picture's name must end in {', '.join(PICTURE_TYPES)}, not {path}")
-    if not path.parent.is_dir():
-        raise InputError(f"cannot save {path}: there is no folder {path.parent}")
 
 
 def _narrated(moments: Iterable[Moment]) -> list[Moment]:

@@ -6,7 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from buildrec_ros.cli.arguments import inputs
-from buildrec_ros.cli.arguments.outputs import add_output_arguments, result_outputs
+from buildrec_ros.cli.arguments.outputs import (
+    add_output_arguments,
+    add_report_argument,
+    result_outputs,
+)
 from buildrec_ros.cli.arguments.session_options import add_rotate_argument, session_settings
 from buildrec_ros.database.atomic import write_file
 from buildrec_ros.database.facts import Photo
@@ -23,9 +27,7 @@ from buildrec_ros.wording import printable, table
 
 def add_arguments(parser: ArgumentParser) -> None:
     inputs.add_recognizer_arguments(parser)
-    parser.add_argument(
-        "--report", type=Path, metavar="F.html", help="write a page with plots and the failures"
-    )
+    add_report_argument(parser, "write a page with plots and the failures")
     parser.add_argument("--json", action="store_true", help="print one JSON object, not a table")
     parser.add_argument(
         "--tolerance",
@@ -59,8 +61,6 @@ def run(args: Namespace) -> int:
     tolerance = Tolerance(args.tolerance[0], args.tolerance[1], args.radius)
     if not args.max_speed_mps >= 0:
         raise InputError(f"--max-speed must be 0 or more, not {args.max_speed_mps:g}")
-    if args.report:
-        _check_report_path(args.report)
     recognizer, queries = inputs.recognizer(args), inputs.queries(args)
     gallery = Gallery(recognizer.database)
     with (
@@ -85,14 +85,6 @@ def run(args: Namespace) -> int:
         page = render_report(evaluation, gallery, recognizer.database, title)
         write_file(args.report, page.encode())
     return inputs.EXIT_SKIPPED if evaluation.metrics.statuses[Status.BAD_IMAGE.value] else 0
-
-
-def _check_report_path(path: Path) -> None:
-    """A slip must cost neither a file of another kind nor a long run."""
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
-        raise InputError(f"--report takes the name of an .html file, not {path}")
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
 
 
 def _as_text(evaluation: Evaluation) -> str:

@@ -4,6 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from buildrec_ros.cli.arguments.outputs import output_file
 from buildrec_ros.database.atomic import write_file
 from buildrec_ros.database.database import Database
 from buildrec_ros.errors import InputError
@@ -15,7 +16,10 @@ from buildrec_ros.wording import counted
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("database", type=Path, metavar="DB")
-    parser.add_argument("--geojson", type=Path, metavar="FILE", help="the route and the landmarks")
+    as_json = output_file(".geojson", ".json")
+    parser.add_argument(
+        "--geojson", type=as_json, metavar="FILE", help="the route and the landmarks"
+    )
     parser.add_argument("--colmap", type=Path, metavar="FOLDER", help="the posed views and points")
 
 

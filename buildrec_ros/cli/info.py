@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from buildrec_ros.cli.arguments.outputs import add_report_argument
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import MapFrame
 from buildrec_ros.database.survey import Survey
@@ -31,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"examine and list every landmark, not about {MAX_VIEWS} views and {MAX_LISTED} lines",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--report", type=Path, metavar="HTML", help="show the map from above")
+    add_report_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:

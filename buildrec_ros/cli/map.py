@@ -6,6 +6,7 @@ from pathlib import Path
 
 from buildrec_ros.cli import build
 from buildrec_ros.cli.arguments import inputs
+from buildrec_ros.cli.arguments.outputs import add_report_argument
 from buildrec_ros.database.atomic import drafting
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.survey import Survey
@@ -21,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "source", type=Path, help="a bag, a video, or a folder or manifest of photographs in order"
     )
-    parser.add_argument("--report", type=Path, metavar="HTML", help="show the map from above")
+    add_report_argument(parser)
     inputs.add_height_argument(parser)
     inputs.add_view_arguments(parser)
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -77,3 +78,14 @@ def test_verify_names_a_damaged_file(street_database, tmp_path, capsys):
     (tmp_path / "x.db").write_bytes(data)
     assert main(["info", str(tmp_path / "x.db"), "--verify"]) == 2
     assert "x.db is damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["info {0} --report {0}", "map photos -o b.db --report {0}", "export b.db --geojson {0}"],
+)
+def test_a_report_or_export_never_replaces_a_database(street_database, tmp_path, capsys, words):
+    path = shutil.copy(street_database, tmp_path / "a.db")
+    assert main(words.format(path).split()) == 2
+    assert "the file must end in" in capsys.readouterr().err
+    assert path.read_bytes() == street_database.read_bytes()

@@ -1,4 +1,4 @@
-"""Saving the answers as a bag or a trajectory."""
+"""The files that commands write beside a database."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
@@ -11,6 +11,24 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.outputs.tum import create_tum, tum_line
 from buildrec_ros.recognizer import Recognizer
 from buildrec_ros.tracking.frame import Step
+
+
+def output_file(*suffixes: str) -> Callable[[str], Path]:
+    """An argument's type. A slip must cost neither a file of another kind nor a long run."""
+
+    def checked(name: str) -> Path:
+        path = Path(name)
+        if path.suffix.lower() not in suffixes or path.is_dir():
+            raise InputError(f"cannot write {path}: the file must end in {' or '.join(suffixes)}")
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+        return path
+
+    return checked
+
+
+def add_report_argument(parser: ArgumentParser, purpose: str = "show the map from above") -> None:
+    parser.add_argument("--report", type=output_file(".html", ".htm"), metavar="HTML", help=purpose)
 
 
 def add_output_arguments(parser: ArgumentParser, tracked: bool = False) -> None:
