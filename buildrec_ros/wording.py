@@ -1,8 +1,12 @@
 """Showing users' text and figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+
+from buildrec_ros.arrays import Array
 
 MAX_LABEL_COLUMN = 40
+
+Rows = Sequence[tuple[str, str]]
 
 
 def printable(text: str) -> str:
@@ -26,7 +30,19 @@ def seconds(stamp_ns: int) -> str:
     return "{}.{:09d}".format(*divmod(stamp_ns, 10**9))
 
 
-def table(sections: Mapping[str, Sequence[tuple[str, str]]]) -> str:
+def located(position: Iterable[float], covariance: Array) -> str:
+    """x, y and z, with the largest standard deviation among them."""
+    error_m = max(covariance.diagonal()[:3].max() ** 0.5, 0.01)
+    return "{:.2f} {:.2f} {:.2f} +/- {:.2f} m".format(*position, error_m)
+
+
+def first_rows(rows: Rows, limit: int | None, rest: str = "with --all") -> Rows:
+    """At most `limit` of them, and one that says where the rest are."""
+    left_out = len(rows) - len(rows[:limit])
+    return [*rows[:limit], ("...", f"{left_out:,} more {rest}")] if left_out else rows
+
+
+def table(sections: Mapping[str, Rows]) -> str:
     """Headings, each over its labels and their aligned values."""
     width = min(
         MAX_LABEL_COLUMN, max(len(label) for rows in sections.values() for label, _ in rows)

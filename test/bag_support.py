@@ -12,9 +12,9 @@ from buildrec_ros.outputs.drive_writer import (
     LOOKING_AHEAD,
     image_fields,
     info_fields,
-    pose_fields,
     transform_fields,
 )
+from buildrec_ros.outputs.message_fields import pose_fields
 from buildrec_ros.sources.bag.labels import NOT_LABELLED
 from buildrec_ros.sources.bag.reader import TF_MESSAGE
 from buildrec_ros.sources.bag.topics import CAMERA_INFO, IMAGE

@@ -57,7 +57,7 @@ def _classify(args: Namespace) -> int:
                 fields["reason"], text = str(error), f"bad_image ({error})"
                 status = inputs.EXIT_SKIPPED
             line = json.dumps(fields) if args.json else printable(f"{photo.name}: {text}")
-            print(line, flush=True)
+            print(line)
             bar.update()
     return status
 

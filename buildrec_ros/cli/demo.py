@@ -37,19 +37,21 @@ def run(args: argparse.Namespace) -> int:
     if args.bag:
         photos = (shot.photo for leg in legs for shot in leg.shots)
         write_drive(args.bag, photos, BASE_FROM_CAMERA, codec="png")
-        _say(f"Saved the drive as {args.bag}")
-    _say(f"A rendered street: {len(street.known)} landmarks, {len(street.unknown)} other buildings")
+        print(f"Saved the drive as {args.bag}")
+    print(
+        f"A rendered street: {len(street.known)} landmarks, {len(street.unknown)} other buildings"
+    )
     database = demo_database()
-    _say(f"Starting the node on {database}")
+    print(f"Starting the node on {database}")
     with robot_with_node(database) as robot:
-        _say("Nobody tells it anything. A line is printed whenever its answer changes.")
+        print("Nobody tells it anything. A line is printed whenever its answer changes.")
         told = []
         for leg in legs:
-            _say(f"\n{leg.title}.")
+            print(f"\n{leg.title}.")
             told.append(_narrated(robot.drive(leg.shots)))
-    _say(_summary([moment for leg in told for moment in leg]))
+    print(_summary([moment for leg in told for moment in leg]))
     save_picture(args.output, street, told)
-    _say(f"\nSaved {args.output}")
+    print(f"\nSaved {args.output}")
     return 0
 
 
@@ -59,7 +61,7 @@ def _narrated(moments: Iterable[Moment]) -> list[Moment]:
         if not told or (each.state, each.landmark) != (told[-1].state, told[-1].landmark):
             in_view = ", ".join(each.shot.visible) or "no landmark"
             x, answer = each.shot.map_from_base.translation[0], f"{each.state} {each.landmark}"
-            _say(f"  {x:3.0f} m  in view: {in_view:<23} node: {answer:<20} {each.accuracy}")
+            print(f"  {x:3.0f} m  in view: {in_view:<23} node: {answer:<20} {each.accuracy}")
         told.append(each)
     return told
 
@@ -69,7 +71,3 @@ def _summary(moments: Sequence[Moment]) -> str:
     errors = [100 * (each.error_m or 0) for each in moments if each.state == "tracking"]
     spread = f", median error {median(errors):.1f} cm, worst {max(errors):.1f} cm" if errors else ""
     return f"\n{len(moments)} frames, {wrong}; {len(errors)} tracking{spread}"
-
-
-def _say(line: str) -> None:
-    print(line, flush=True)

@@ -61,7 +61,7 @@ def run(args: Namespace) -> int:
     tolerance = Tolerance(args.tolerance[0], args.tolerance[1], args.radius)
     if not args.max_speed_mps >= 0:
         raise InputError(f"--max-speed must be 0 or more, not {args.max_speed_mps:g}")
-    recognizer, queries = inputs.recognizer(args), inputs.queries(args)
+    recognizer, queries = inputs.recognizer(args), inputs.frames(args)
     gallery = Gallery(recognizer.database)
     with (
         result_outputs(args, recognizer) as record,

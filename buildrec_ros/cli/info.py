@@ -17,7 +17,7 @@ from buildrec_ros.database.survey import Survey
 from buildrec_ros.evaluation.weaknesses import Weakness, find_weaknesses, sample_views
 from buildrec_ros.mapping.writer import is_current
 from buildrec_ros.outputs.findings import describe
-from buildrec_ros.wording import counted, table
+from buildrec_ros.wording import counted, first_rows, table
 
 MAX_VIEWS = 500
 MAX_LISTED = 20
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    database = Database(args.database)
+    database, limit = Database(args.database), None if args.all else MAX_LISTED
     if args.verify:
         database.container.verify()
     if args.report:
@@ -45,9 +45,9 @@ def run(args: argparse.Namespace) -> int:
         write_map_report(database, args.report)
     facts = _facts(database) | {"verified": args.verify}
     if not args.json:
-        print(_describe(facts, database.map_frame, None if args.all else MAX_LISTED), flush=True)
+        print(_describe(facts, database.map_frame, limit))
         if surveys := Survey.all_of(database):
-            print(describe(surveys, None if args.all else MAX_LISTED), flush=True)
+            print(describe(surveys, limit))
     sample = sample_views(database, None if args.all else MAX_VIEWS)
     with tqdm(total=sum(map(len, sample.values())), unit="view", leave=False, disable=None) as bar:
         weaknesses = find_weaknesses(database, sample, bar.update)
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         weak = list(map(asdict, weaknesses))
         print(json.dumps(facts | {"examined_landmarks": len(sample), "weaknesses": weak}))
         return 0
-    print(_list(weaknesses, None if args.all else MAX_LISTED))
+    print(_list(weaknesses, limit))
     if len(sample) < len(database.landmarks):
         print(f"Only {len(sample):,} of {len(database.landmarks):,} were examined: add --all.")
     return 0
@@ -103,7 +103,7 @@ def _describe(facts: dict[str, Any], frame: MapFrame, limit: int | None) -> str:
         (each["id"], counted(each["views"], "view") + (each["name"] and f", {each['name']}"))
         for each in facts["landmarks"]
     ]
-    return f"{table({facts['path']: rows})}\n{table({'Landmarks': _first(landmarks, limit)})}"
+    return f"{table({facts['path']: rows})}\n{table({'Landmarks': first_rows(landmarks, limit)})}"
 
 
 def _frame(frame: MapFrame) -> str:
@@ -124,9 +124,5 @@ def _list(weaknesses: Sequence[Weakness], limit: int | None) -> str:
         (each.landmark, f"{each.kind.replace('_', ' ')}: in {each.view}, {each.detail}")
         for each in weaknesses
     ]
-    return table({"Weak landmarks": _first(rows, limit)}) if rows else "No weak landmark was found."
-
-
-def _first(rows: list[tuple[str, str]], limit: int | None) -> list[tuple[str, str]]:
-    left_out = len(rows) - len(rows[:limit])
-    return [*rows[:limit], ("...", f"{left_out:,} more with --all")] if left_out else rows
+    listed = table({"Weak landmarks": first_rows(rows, limit)}) if rows else ""
+    return listed or "No weak landmark was found."

@@ -19,7 +19,7 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.localization.result import Recognition
 from buildrec_ros.tracking.frame import frames_of
 from buildrec_ros.tracking.session import Session
-from buildrec_ros.wording import printable
+from buildrec_ros.wording import located, printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,7 +50,7 @@ def run(args: Namespace) -> int:
         for count, (photo, frame) in enumerate(frames_of(source.photos), 1):
             step = session.step(frame)
             result = step.recognition
-            print(_as_json(photo, result) if args.json else _as_text(photo, result), flush=True)
+            print(_as_json(photo, result) if args.json else _as_text(photo, result))
             record(photo, step)
             if step.image is None:
                 unreadable += 1
@@ -75,10 +75,8 @@ def _as_text(photo: Photo, result: Recognition) -> str:
         text = f"{landmark.id}{name}, posterior {result.posterior:.3f}"
     else:
         text = f"{result.status.value} ({result.reason})"
-    if result.pose:
-        x, y, z = result.pose.map_from_camera.translation
-        error_m = result.pose.covariance.diagonal()[:3].max() ** 0.5
-        text += f", camera at {x:.2f} {y:.2f} {z:.2f} +/- {max(error_m, 0.01):.2f} m"
+    if pose := result.pose:
+        text += f", camera at {located(pose.map_from_camera.translation, pose.covariance)}"
     elif landmark:
         text += f", no pose ({result.pose_reason})"
     return printable(f"{photo.name}: {text}")

@@ -1,6 +1,7 @@
 """`buildrec replay`: play a bag into the live node."""
 
 import argparse
+from dataclasses import fields
 
 from buildrec_ros.errors import InputError
 from buildrec_ros.ros.installation import require_ros
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--loop", action="store_true", help="start again at the end")
     add(
         "--wait",
+        dest="wait_s",
         type=float,
         default=15.0,
         metavar="SECONDS",
@@ -33,22 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not RATES[0] <= args.rate <= RATES[1]:
         raise InputError(f"--rate must be from {RATES[0]} to {RATES[1]}, not {args.rate:g}")
-    if not args.wait >= 0:
-        raise InputError(f"--wait must be 0 or more, not {args.wait:g}")
+    if not args.wait_s >= 0:
+        raise InputError(f"--wait must be 0 or more, not {args.wait_s:g}")
     with Bag(args.bag) as bag:
         require_ros()
         from buildrec_ros.ros.clients.replay import Playback, replay
 
-        playback = Playback(
-            image_topic=args.image_topic,
-            camera_info_topic=args.camera_info_topic,
-            also=args.also,
-            namespace=args.namespace,
-            rate=args.rate,
-            every_frame=args.every_frame,
-            drop_map_tf=args.drop_map_tf,
-            loop=args.loop,
-            wait_s=args.wait,
-        )
+        playback = Playback(**{each.name: vars(args)[each.name] for each in fields(Playback)})
         print(f"Played {counted(replay(bag, playback), 'frame')}")
     return 0

@@ -1,7 +1,6 @@
 """`buildrec track`."""
 
 import json
-import math
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
@@ -12,7 +11,7 @@ from buildrec_ros.cli.arguments.session_options import add_rotate_argument, sess
 from buildrec_ros.tracking.frame import Step, frames_of
 from buildrec_ros.tracking.session import Session
 from buildrec_ros.tracking.track import State
-from buildrec_ros.wording import counted, printable
+from buildrec_ros.wording import counted, located, printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,7 +33,7 @@ def run(args: Namespace) -> int:
     ):
         for photo, frame in frames_of(source.photos):
             step = session.step(frame)
-            print((_as_json if args.json else _as_text)(photo.name, step), flush=True)
+            print((_as_json if args.json else _as_text)(photo.name, step))
             record(photo, step)
             states[step.track.state] += 1
             unreadable += step.image is None
@@ -67,10 +66,8 @@ def _as_json(name: str, step: Step) -> str:
 def _as_text(name: str, step: Step) -> str:
     track, landmark = step.track, _landmark(step)
     text = track.state.value
-    if track.pose:
-        x, y, z = track.pose.map_from_base.translation
-        error_m = math.sqrt(track.pose.covariance.diagonal()[:3].max())
-        text += f", base at {x:.2f} {y:.2f} {z:.2f} +/- {max(error_m, 0.01):.2f} m"
+    if pose := track.pose:
+        text += f", base at {located(pose.map_from_base.translation, pose.covariance)}"
     if track.geotag:
         text += f", latitude {track.geotag.latitude:.7f}, longitude {track.geotag.longitude:.7f}"
     text += f", sees {landmark}" if landmark else ""

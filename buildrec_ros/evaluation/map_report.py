@@ -13,12 +13,17 @@ from buildrec_ros.database.atomic import write_file
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.survey import Survey
 from buildrec_ros.evaluation.pages import render_page
-from buildrec_ros.evaluation.plots import AMBER, BLUE, GREEN, GREY, RED, SMALL_IN, svg
+from buildrec_ros.evaluation.plots import AMBER, BLUE, GREEN, GREY, RED, svg
 from buildrec_ros.localization.cloud import map_points
 from buildrec_ros.mapping.releases import up_to_date
-from buildrec_ros.outputs.findings import findings
+from buildrec_ros.outputs.findings import findings, residuals_m
 from buildrec_ros.wording import printable
 
+LINKS = (  # a survey's pairs of points, with their label, colour and style
+    ("fixes", "to the GPS or given position", AMBER, "-"),
+    ("loops", "closed loops", GREEN, "s-"),
+    ("lookalikes", "look-alikes, kept apart", RED, "x:"),
+)
 SHOWN_POINTS, MAX_LABELS, MAP_IN = 30_000, 40, (11.8, 8.0)
 FEW_POINTS = 60
 WEAK_ERROR_M, WEAK_ERROR_TIMES = 0.5, 3.0  # of the usual view's
@@ -29,19 +34,16 @@ def write_map_report(database: Database, path: Path) -> None:
     surveys, reasons = Survey.all_of(database), _weaknesses(database)
     plots = []
     if np.isfinite(_positions(database)).any():
-        plots = [("From above", svg(lambda axes: _above(axes, database, surveys, reasons), MAP_IN))]
+        plots = [("From above", svg(_above, database, surveys, reasons, size_in=MAP_IN))]
     small = []
     if (errors := database.positions.pose_errors[:, 0]).any() and database.map_frame.metric:
-        small.append(
-            ("Uncertainty of the views", svg(lambda a: _along(a, errors, "view"), SMALL_IN))
-        )
+        small.append(("Uncertainty of the views", svg(_along, errors, "view")))
     if fixes := [fix for survey in surveys for fix in survey.fixes]:
-        misses = np.linalg.norm(np.diff(np.reshape(fixes, (-1, 2, 2)), axis=1), axis=2)
-        small.append(("Residuals of the positions", svg(lambda a: _along(a, misses, "reading"))))
+        small.append(("Residuals of the positions", svg(_along, residuals_m(fixes), "reading")))
     sections = [(survey.source, findings(survey)) for survey in surveys]
     sections.append(("Weak stretches", list(_stretches(database, reasons)) or [("none", "")]))
     page = render_page(
-        "map_report.html", database=database, plots=plots, small_plots=small, sections=sections
+        "map_report.html", database=database, wide_plots=plots, small_plots=small, sections=sections
     )
     write_file(path, page.encode())
 
@@ -84,22 +86,8 @@ def _above(
     axes.plot(*xy.T, ".", ms=4, color=BLUE, label="views")
     if (weak := np.array(reasons) != "").any():
         axes.plot(*xy[weak].T, "o", mfc="none", color=RED, label="weak")
-    for rows, label, colour, style in (
-        (
-            [row for each in surveys for row in each.fixes],
-            "to the GPS or given position",
-            AMBER,
-            "-",
-        ),
-        ([row for each in surveys for row in each.loops], "closed loops", GREEN, "s-"),
-        (
-            [row for each in surveys for row in each.lookalikes],
-            "look-alikes, kept apart",
-            RED,
-            "x:",
-        ),
-    ):
-        if rows:
+    for field, label, colour, style in LINKS:
+        if rows := [row for survey in surveys for row in getattr(survey, field)]:
             broken = np.c_[rows, np.full((len(rows), 2), np.nan)].reshape(-1, 2)
             axes.plot(*broken.T, style, color=colour, lw=0.6 if style == "-" else 2, label=label)
     labels, firsts = np.unique(database.labels, return_index=True)

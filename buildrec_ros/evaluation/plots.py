@@ -39,8 +39,8 @@ MAX_LABEL_CHARACTERS = 28
 MAX_BARS = 8
 
 
-def svg(draw: Callable[[Axes], object], size_in: tuple[float, float] = SMALL_IN) -> bytes:
-    """Text stays text: the browser's fonts draw it, and a `$` starts no formula."""
+def svg(draw: Callable[..., None], *data: object, size_in: tuple[float, float] = SMALL_IN) -> bytes:
+    """What `draw(axes, *data)` plots. The browser's fonts draw text, and `$` starts no formula."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rc("text", parse_math=False)
@@ -51,7 +51,7 @@ def svg(draw: Callable[[Axes], object], size_in: tuple[float, float] = SMALL_IN)
         matplotlib.rc("grid", color="#eef1f5")
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure, file = Figure(size_in, layout="constrained"), io.BytesIO()
-        draw(figure.subplots())
+        draw(figure.subplots(), *data)
         figure.savefig(file, format="svg", dpi=160, metadata={"Date": None})
     return file.getvalue()
 

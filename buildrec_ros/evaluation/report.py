@@ -7,6 +7,7 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.evaluation import plots
 from buildrec_ros.evaluation.gallery import Gallery
 from buildrec_ros.evaluation.pages import render_page
+from buildrec_ros.evaluation.plots import svg
 from buildrec_ros.evaluation.run import Evaluation
 from buildrec_ros.evaluation.summary import sections, verdict
 from buildrec_ros.evaluation.trials import Outcome, Trial
@@ -22,7 +23,7 @@ def render_report(evaluation: Evaluation, gallery: Gallery, database: Database, 
         track=evaluation.track,
         notes=evaluation.notes,
         verdict=verdict(evaluation.metrics),
-        sections=sections(evaluation),
+        sections=sections(evaluation).items(),
         outcomes=plots.OUTCOMES,
         wide_plots=_wide_plots(evaluation, database),
         small_plots=_small_plots(evaluation),
@@ -33,27 +34,30 @@ def render_report(evaluation: Evaluation, gallery: Gallery, database: Database, 
 def _wide_plots(evaluation: Evaluation, database: Database) -> Iterator[tuple[str, bytes]]:
     trials, threshold = evaluation.trials, evaluation.metrics.threshold
     if tracked := evaluation.track_trials:
-        image = plots.svg(lambda axes: plots.track(axes, tracked, database), plots.MAP_IN)
-        yield "The track over the mapped route", image
+        yield (
+            "The track over the mapped route",
+            svg(plots.track, tracked, database, size_in=plots.MAP_IN),
+        )
     if any(trial.position or trial.true_position or trial.place for trial in trials):
-        image = plots.svg(lambda axes: plots.trajectory(axes, trials, database), plots.WIDE_IN)
-        yield "Trajectory, from above", image
-    image = plots.svg(lambda axes: plots.timeline(axes, trials, threshold), plots.STRIP_IN)
-    yield "Frame by frame", image
+        yield (
+            "Trajectory, from above",
+            svg(plots.trajectory, trials, database, size_in=plots.WIDE_IN),
+        )
+    yield "Frame by frame", svg(plots.timeline, trials, threshold, size_in=plots.STRIP_IN)
 
 
 def _small_plots(evaluation: Evaluation) -> Iterator[tuple[str, bytes]]:
     metrics, trials = evaluation.metrics, evaluation.trials
     if metrics.threshold_curve:
-        yield "Precision and recall", plots.svg(lambda axes: plots.threshold(axes, metrics))
+        yield "Precision and recall", svg(plots.threshold, metrics)
     if metrics.reliability:
-        yield "Calibration", plots.svg(lambda axes: plots.reliability(axes, metrics))
+        yield "Calibration", svg(plots.reliability, metrics)
     if metrics.pose and metrics.pose.published:
-        yield "Position error", plots.svg(lambda axes: plots.position_error(axes, trials))
+        yield "Position error", svg(plots.position_error, trials)
     if missed := _most_missed(trials):
-        yield "Landmarks missed most", plots.svg(lambda axes: plots.hardest(axes, missed))
+        yield "Landmarks missed most", svg(plots.hardest, missed)
     if metrics.latency_ms:
-        yield "Latency by stage", plots.svg(lambda axes: plots.latency(axes, metrics))
+        yield "Latency by stage", svg(plots.latency, metrics)
 
 
 def _most_missed(trials: Sequence[Trial]) -> list[tuple[str, int, int]]:

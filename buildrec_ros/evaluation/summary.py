@@ -15,11 +15,9 @@ from buildrec_ros.evaluation.places import WRONG_M
 from buildrec_ros.evaluation.run import Evaluation
 from buildrec_ros.evaluation.track_metrics import TrackMetrics
 from buildrec_ros.evaluation.trials import Outcome, Tolerance
-from buildrec_ros.wording import counted, percent
+from buildrec_ros.wording import Rows, counted, percent
 
 RECOVERY_BY = {"frame": "single frames", "belief": "belief", "seed": "poses that agree"}
-
-Rows = Sequence[tuple[str, str]]
 
 
 def verdict(metrics: Metrics) -> str:

@@ -132,8 +132,8 @@ def _following(before: TrackTrial, trial: TrackTrial, step_s: float, exact: bool
     if true_m is None:
         steps = [each for each in (wheel_m, track_m) if each is not None and each <= possible_m]
         return replace(trial, begins=False, step_m=steps[0] if steps else 0.0, step_s=step_s)
-    slack_m = JUMP_M if exact else WRONG_M / 2
-    if true_m > slack_m + (possible_m if wheel_m is None else min(wheel_m, possible_m)):
+    tolerance_m = JUMP_M if exact else WRONG_M / 2
+    if true_m > tolerance_m + (possible_m if wheel_m is None else min(wheel_m, possible_m)):
         return trial
     return replace(trial, begins=False, step_m=true_m, step_s=step_s)
 

@@ -1,5 +1,6 @@
 """Landmarks that will be hard to recognize, judged by their stored images alone."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
-from buildrec_ros.arrays import Array, Image
+from buildrec_ros.arrays import Image
 from buildrec_ros.database.database import Database
 from buildrec_ros.evaluation.lookalikes import Sketch, find_lookalikes, sketch
 from buildrec_ros.features.image import resize, to_grey
@@ -75,7 +76,7 @@ def find_weaknesses(
                 Weakness(database.landmarks[label].id, kind, database.views[v].name, faults[v][1])
                 for kind, v in example.items()
             ]
-    positions = np.array([_position_m(database, view) for view in views])
+    positions = database.viewpoints[views, :2]
     pairs = find_lookalikes(sketches, database.labels[views], positions, lambda i: load(views[i]))
     return weaknesses + _confusable(database, ((views[a], views[b], n) for a, b, n in pairs))
 
@@ -106,7 +107,7 @@ def _confusable(database: Database, pairs: Iterable[tuple[int, int, int]]) -> li
     for first, second, matches in sorted(pairs, key=lambda pair: -pair[2]):
         ours, theirs = (database.views[view] for view in sorted((first, second)))
         detail = f"{matches} features match {theirs.name} of {theirs.landmark}"
-        metres = np.linalg.norm(_position_m(database, first) - _position_m(database, second))
+        metres = math.dist(*database.viewpoints[[first, second], :2])
         if np.isfinite(metres):
             detail += f", taken {metres:.0f} m away"
         found.setdefault(
@@ -116,10 +117,6 @@ def _confusable(database: Database, pairs: Iterable[tuple[int, int, int]]) -> li
     return list(found.values())
 
 
-def _position_m(database: Database, view: int) -> Array:
-    return np.asarray(database.viewpoints[view, :2])
-
-
 def _spread(items: Sequence[Item], count: int) -> list[Item]:
-    places = np.linspace(0, len(items) - 1, min(count, len(items)))
-    return [items[place] for place in places.round().astype(int)]
+    indices = np.linspace(0, len(items) - 1, min(count, len(items)))
+    return [items[index] for index in indices.round().astype(int)]

@@ -20,11 +20,12 @@ from rosbags.interfaces import (
     QosTime,
 )
 from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys import get_types_from_msg
 from rosbags.typesys.store import Typestore
 
 from buildrec_ros.database.atomic import writing
 from buildrec_ros.errors import InputError
+from buildrec_ros.sources.bag.reader import standard_types
 
 DEFINITIONS = Path(__file__).parents[1] / "data" / "msg"
 STORAGES = {"mcap": StoragePlugin.MCAP, "sqlite3": StoragePlugin.SQLITE3}
@@ -46,7 +47,7 @@ _LATCHED = Qos(
 @cache
 def message_types() -> Typestore:
     """The standard messages and ours."""
-    store = get_typestore(Stores.ROS2_JAZZY)
+    store = standard_types()
     for file in DEFINITIONS.glob("*.msg"):
         store.register(get_types_from_msg(file.read_text("utf-8"), f"buildrec_ros/msg/{file.stem}"))
     return store

@@ -4,13 +4,11 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import Any
 
-import cv2
-
-from buildrec_ros.arrays import Image
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.outputs.bag_writer import BagWriter, header_fields
+from buildrec_ros.outputs.message_fields import image_fields, pose_fields
 from buildrec_ros.sources.bag.reader import TF_MESSAGE
 from buildrec_ros.sources.bag.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from buildrec_ros.tracking.upright_frame import LOOKING_AHEAD
@@ -37,7 +35,8 @@ def write_drive(
     mounting = base_from_camera or LOOKING_AHEAD
     with BagWriter(path, storage) as bag:
         for index, photo in enumerate(photos):
-            stamp = _stamp(photo)
+            if (stamp := photo.stamp_ns) is None:
+                raise ValueError(f"{photo.name} has no stamp")
             if index == 0:
                 link = transform_fields(stamp, BASE_FRAME, CAMERA_FRAME, mounting)
                 bag.write("/tf_static", TF_MESSAGE, stamp, {"transforms": [link]})
@@ -54,17 +53,6 @@ def write_drive(
             bag.write(topic, kind, stamp, header | image_fields(photo.load(), codec))
 
 
-def image_fields(image: Image, codec: str = "") -> dict[str, Any]:
-    """An Image, or with a codec a CompressedImage, without its header."""
-    encoding = "bgr8" if image.ndim == 3 else "mono8"
-    if codec:
-        data = cv2.imencode(f".{codec}", image)[1]
-        return {"format": f"{encoding}; {codec} compressed {encoding}", "data": data}
-    height, width = image.shape[:2]
-    step = image[0].size
-    return {"height": height, "width": width, "encoding": encoding, "step": step, "data": image}
-
-
 def info_fields(camera: Camera) -> dict[str, Any]:
     """The CameraInfo of raw images, without its header."""
     return {
@@ -78,14 +66,6 @@ def info_fields(camera: Camera) -> dict[str, Any]:
     }
 
 
-def pose_fields(pose: Transform) -> dict[str, Any]:
-    """A geometry_msgs/Pose."""
-    return {
-        "position": dict(zip("xyz", pose.translation.tolist(), strict=True)),
-        "orientation": dict(zip("xyzw", pose.quaternion.tolist(), strict=True)),
-    }
-
-
 def transform_fields(stamp_ns: int, parent: str, child: str, pose: Transform) -> dict[str, Any]:
     """A geometry_msgs/TransformStamped."""
     translation, rotation = pose_fields(pose).values()
@@ -94,9 +74,3 @@ def transform_fields(stamp_ns: int, parent: str, child: str, pose: Transform) ->
         "child_frame_id": child,
         "transform": {"translation": translation, "rotation": rotation},
     }
-
-
-def _stamp(photo: Photo) -> int:
-    if photo.stamp_ns is None:
-        raise ValueError(f"{photo.name} has no stamp")
-    return photo.stamp_ns

@@ -5,20 +5,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from buildrec_ros.arrays import Array
 from buildrec_ros.database.survey import Survey
-from buildrec_ros.wording import counted, table
+from buildrec_ros.wording import counted, first_rows, table
 
 
 def describe(surveys: Iterable[Survey], limit: int | None) -> str:
     """A table for each, of at most `limit` rows."""
-    tables = []
-    for survey in surveys:
-        rows = findings(survey)
-        more = (
-            [("...", f"{len(rows) - limit:,} more in the report")] if limit and rows[limit:] else []
-        )
-        tables.append(table({survey.source: [*rows[:limit], *more]}))
-    return "\n".join(tables)
+    sections = (
+        {each.source: first_rows(findings(each), limit, "in the report")} for each in surveys
+    )
+    return "\n".join(map(table, sections))
 
 
 def findings(survey: Survey) -> list[tuple[str, str]]:
@@ -34,7 +31,7 @@ def findings(survey: Survey) -> list[tuple[str, str]]:
     if survey.lookalikes:
         rows.append(("look-alikes", f"{counted(len(survey.lookalikes), 'place')} kept apart"))
     if survey.fixes:
-        misses = np.linalg.norm(np.diff(np.reshape(survey.fixes, (-1, 2, 2)), axis=1), axis=2)
+        misses = residuals_m(survey.fixes)
         rows.append(
             ("positions", f"missed by {np.median(misses):.2f} m, at most {misses.max():.2f}")
         )
@@ -47,3 +44,8 @@ def findings(survey: Survey) -> list[tuple[str, str]]:
         frames = first if count == 1 else f"{count:,} frames, {first} to {last}"
         rows.append(("not placed", f"{frames}: {reason}"))
     return rows
+
+
+def residuals_m(fixes: list[list[float]]) -> Array:
+    """How far each of a survey's frames lies from its reading."""
+    return np.linalg.norm(np.diff(np.reshape(fixes, (-1, 2, 2)), axis=1), axis=2)

@@ -1,21 +1,28 @@
 """Results as rclpy messages."""
 
+import array
 import math
 from typing import TypeVar
 
 import numpy as np
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Pose, PoseWithCovarianceStamped
-from sensor_msgs.msg import NavSatFix, NavSatStatus
+from sensor_msgs.msg import Image, NavSatFix, NavSatStatus
 from std_msgs.msg import Header
 
+from buildrec_ros.arrays import Image as Pixels
 from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
 from buildrec_ros.msg import Candidate, RecognizedBuilding
 from buildrec_ros.msg import Track as TrackMessage
-from buildrec_ros.outputs.message_fields import Fields, message_fields, pose_fields
-from buildrec_ros.outputs.track_fields import track_fields
+from buildrec_ros.outputs.message_fields import (
+    Fields,
+    estimate_fields,
+    image_fields,
+    message_fields,
+    track_fields,
+)
 from buildrec_ros.sources.frames import stamp_ns
 from buildrec_ros.tracking.frame import Frame, Step
 from buildrec_ros.tracking.track import Track
@@ -46,7 +53,7 @@ def read_pose(message: PoseWithCovarianceStamped) -> BasePose | None:
 def result_message(step: Step, map_frame: str) -> RecognizedBuilding:
     fields = message_fields(step, map_frame)
     fields["candidates"] = [Candidate(**each) for each in fields["candidates"]]
-    return _fill(RecognizedBuilding(header=header_of(step.frame)), fields)
+    return filled(RecognizedBuilding(header=header_of(step.frame)), fields)
 
 
 def header_of(frame: Frame) -> Header:
@@ -55,13 +62,17 @@ def header_of(frame: Frame) -> Header:
 
 def pose_message(pose: BasePose, map_frame: str) -> PoseWithCovarianceStamped:
     header = Header(stamp=to_stamp(pose.stamp_ns), frame_id=map_frame)
-    fields = pose_fields(pose.map_from_base, pose.covariance)
-    return _fill(PoseWithCovarianceStamped(header=header), {"pose": fields})
+    return filled(PoseWithCovarianceStamped(header=header), {"pose": estimate_fields(pose)})
 
 
 def track_message(track: Track, map_frame: str, time_ns: int) -> TrackMessage:
     header = Header(stamp=to_stamp(time_ns), frame_id=map_frame)
-    return _fill(TrackMessage(header=header), track_fields(track))
+    return filled(TrackMessage(header=header), track_fields(track))
+
+
+def image_message(pixels: Pixels, header: Header) -> Image:
+    data = array.array("B", pixels.tobytes())
+    return Image(header=header, **image_fields(pixels) | {"data": data})
 
 
 def fix_message(geotag: Geotag, pose: BasePose, base_frame: str) -> NavSatFix:
@@ -78,10 +89,11 @@ def fix_message(geotag: Geotag, pose: BasePose, base_frame: str) -> NavSatFix:
     )
 
 
-def _fill(message: Message, fields: Fields) -> Message:
+def filled(message: Message, fields: Fields) -> Message:
+    """The same message, with these fields set."""
     for name, value in fields.items():
         if isinstance(value, dict):
-            _fill(getattr(message, name), value)
+            filled(getattr(message, name), value)
         else:
             setattr(message, name, value)
     return message

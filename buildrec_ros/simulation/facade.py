@@ -27,7 +27,7 @@ PLASTERS = np.array(
 )
 
 
-class Canvas:
+class Wall:
     """A wall to paint on in metres, with x to the right and z up from the ground."""
 
     def __init__(self, width_m: float, height_m: float, px_per_m: float, colour: Array) -> None:
@@ -69,7 +69,7 @@ def paint_facade(
     width, height = facade_size_m(bays, floors)
     wall = rng.choice(PLASTERS) * rng.uniform(0.93, 1.05, 3)
     trim = _colour(rng, saturation=(0, 25), value=(215, 255))
-    canvas = Canvas(width, height, px_per_m, wall)
+    canvas = Wall(width, height, px_per_m, wall)
     for floor in range(floors + 1):
         canvas.box(0, SHOP_FLOOR_M + floor * FLOOR_M - 0.1, width, 0.14, trim)
     canvas.box(0, height - 0.2, width, 0.2, wall * 0.45)
@@ -82,7 +82,7 @@ def paint_facade(
 
 
 def _upper_floors(
-    canvas: Canvas, rng: np.random.Generator, bays: int, floors: int, trim: Array
+    canvas: Wall, rng: np.random.Generator, bays: int, floors: int, trim: Array
 ) -> None:
     """One window repeated in every bay, but for a few that give way to a mural."""
     width, height = rng.uniform([0.9, 1.3], [1.7, 1.9])
@@ -106,7 +106,7 @@ def _upper_floors(
             canvas.box(*corner, pane_width - 0.08, pane_height - 0.08, glass)
 
 
-def _shop(canvas: Canvas, rng: np.random.Generator, left: float) -> None:
+def _shop(canvas: Wall, rng: np.random.Generator, left: float) -> None:
     """A sign over a window full of goods."""
     board = _colour(rng, value=(40, 130))
     canvas.box(left + 0.15, 2.9, BAY_M - 0.3, 0.7, board)
@@ -123,7 +123,7 @@ def _shop(canvas: Canvas, rng: np.random.Generator, left: float) -> None:
 
 
 def _ornaments(
-    canvas: Canvas, rng: np.random.Generator, area: Sequence[float], count: int, size_m: float
+    canvas: Wall, rng: np.random.Generator, area: Sequence[float], count: int, size_m: float
 ) -> None:
     """Random polygons inside an area (x, z, width, height), the large ones first."""
     low, high = np.array(area[:2]), np.add(area[:2], area[2:])
@@ -136,7 +136,7 @@ def _ornaments(
         canvas.polygon(outline, colour)
 
 
-def _weathered(canvas: Canvas, rng: np.random.Generator) -> Image:
+def _weathered(canvas: Wall, rng: np.random.Generator) -> Image:
     """Add stains of two sizes."""
     pixels = canvas.pixels
     height, width = pixels.shape[:2]

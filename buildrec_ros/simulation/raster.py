@@ -33,8 +33,7 @@ class Raster:
     def __init__(self, camera: Camera, map_from_camera: Transform, background: Image) -> None:
         self.pixels = background.copy()
         self._eye = map_from_camera.translation
-        matrix = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
-        self._projection = matrix @ map_from_camera.rotation.T
+        self._projection = camera.matrix @ map_from_camera.rotation.T
         # The frustum's sides: a visible homogeneous pixel has a positive product with each.
         self._sides = np.array(
             [[1, 0, 1], [0, 1, 1], [-1, 0, camera.width], [0, -1, camera.height]], float

@@ -116,11 +116,12 @@ class Street:
         """What a camera without distortion sees. `seed` picks the sensor's noise."""
         return _render(self.buildings, map_from_camera, light, camera, seed)
 
-    def view_of(
-        self, building: Building, distance_m: float = 15, bearing_deg: float = 0
-    ) -> Transform:
+    @staticmethod
+    def view_of(building: Building, distance_m: float = 15, bearing_deg: float = 0) -> Transform:
         """A camera at eye height that faces the building. Positive bearings stand towards +x."""
-        return _view_of(building, distance_m, bearing_deg)
+        bearing, (x, y, z) = np.radians(bearing_deg), building.centre
+        position = x + distance_m * np.sin(bearing), y - distance_m * np.cos(bearing), 1.6
+        return looking_at(position, (x, y, min(z, 1.6 + distance_m / 4)))
 
     def visible(self, map_from_camera: Transform) -> dict[str, float]:
         """The share of the image's width that each landmark's facade spans, largest first."""
@@ -162,7 +163,7 @@ def distractors(count: int, views: int = 1, seed: int = 0) -> Source:
             bays, floors = rng.integers([4, 2], [8, 5]).tolist()
             building = Building(name, 0, 0, bays, floors, design, (*design, 1), px_per_m=32)
             for number in range(views):
-                pose = _view_of(building, rng.uniform(13, 19), rng.uniform(-30, 30))
+                pose = Street.view_of(building, rng.uniform(13, 19), rng.uniform(-30, 30))
                 load = partial(_render, [building], pose, Light.random(rng), CAMERA, index)
                 yield Photo(f"{name}/{number}.png", load, name)
 
@@ -175,12 +176,6 @@ def looking_at(position: ArrayLike, target: ArrayLike) -> Transform:
     right = np.cross(forward, Z)
     axes = np.c_[right, np.cross(forward, right), forward]
     return Transform(axes / np.linalg.norm(axes, axis=0), np.array(position, float))
-
-
-def _view_of(building: Building, distance_m: float, bearing_deg: float) -> Transform:
-    bearing, (x, y, z) = np.radians(bearing_deg), building.centre
-    position = x + distance_m * np.sin(bearing), y - distance_m * np.cos(bearing), 1.6
-    return looking_at(position, (x, y, min(z, 1.6 + distance_m / 4)))
 
 
 def _render(

@@ -53,20 +53,12 @@ class Moment:
 def route(street: Street) -> list[Leg]:
     """A drive, a kidnapping to where the map ends and the way back, and one to a twin."""
     (twin, other_twin), end_m = street.twins, street.unknown[0].x
+    away = "Kidnapped to buildings that are not mapped, and backing up"
+    to_twin = f"Kidnapped to the {twin.id}, whose twin is the {other_twin.id}"
     plans = (
         ("Driving down the street", 2.0, 0.6 * end_m, NOON),
-        (
-            "Kidnapped to buildings that are not mapped, and backing up",
-            end_m + 22,
-            end_m - 34,
-            OVERCAST,
-        ),
-        (
-            f"Kidnapped to the {twin.id}, whose twin is the {other_twin.id}",
-            twin.x,
-            twin.x + 14,
-            DUSK,
-        ),
+        (away, end_m + 22, end_m - 34, OVERCAST),
+        (to_twin, twin.x, twin.x + 14, DUSK),
     )
     legs, start_ns = [], START_NS
     for number, (title, from_m, to_m, light) in enumerate(plans):

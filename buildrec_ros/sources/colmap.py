@@ -28,8 +28,8 @@ STORED_FROM_TURNED = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])  # a clockwi
 
 
 @dataclass(frozen=True)
-class Shot:
-    """A registered image. `model_from_camera` is the pose of the upright photograph."""
+class Registered:
+    """An image of the model. `model_from_camera` is the pose of the upright photograph."""
 
     name: str
     camera: Camera
@@ -80,7 +80,7 @@ def read_colmap(
         note_landmark(row, landmarks)
     site = clean_name(Path(os.path.abspath(folder)).parent.name) or "site"
 
-    def photo(shot: Shot) -> Photo:
+    def photo(shot: Registered) -> Photo:
         name, pose = clean_name(shot.name), shot.model_from_camera
         label = clean_name(rows[name].text("landmark")) if name in rows else ""
         label = label or (name.split("/")[0] if "/" in name else "")
@@ -117,7 +117,7 @@ def _rows_by_image(path: Path) -> dict[str, Row]:
     return rows
 
 
-def _shot(folder: Path, name: str, camera: Camera, pose: Transform) -> Shot:
+def _shot(folder: Path, name: str, camera: Camera, pose: Transform) -> Registered:
     header = read_header(folder / name)
     if header and camera.size == header.stored_size:
         # COLMAP takes the pixels as they are stored, whatever their EXIF orientation.
@@ -125,16 +125,16 @@ def _shot(folder: Path, name: str, camera: Camera, pose: Transform) -> Shot:
             raise InputError(f"{name} is stored mirrored, so the model's pose does not fit it")
         turn = np.linalg.matrix_power(STORED_FROM_TURNED, header.turns)
         pose = Transform(pose.rotation @ turn, pose.translation)
-    return Shot(name, camera, pose, header)
+    return Registered(name, camera, pose, header)
 
 
-def _align(shots: list[Shot], positions: Array, least_error_m: float) -> Alignment:
+def _align(shots: list[Registered], positions: Array, least_error_m: float) -> Alignment:
     names, poses = [shot.name for shot in shots], [shot.model_from_camera for shot in shots]
     return align(names, poses, positions, least_error_m)
 
 
 def _align_by_survey(
-    shots: list[Shot], known: dict[str, tuple[float, float, float]], path: Path | None
+    shots: list[Registered], known: dict[str, tuple[float, float, float]], path: Path | None
 ) -> Alignment:
     used = [shot for shot in shots if clean_name(shot.name) in known]
     try:
@@ -144,9 +144,9 @@ def _align_by_survey(
 
 
 def _align_by_gps(
-    shots: list[Shot], origin: Origin | None
+    shots: list[Registered], origin: Origin | None
 ) -> tuple[Alignment | None, Origin | None]:
-    fixes = [(shot, shot.header.gps) for shot in shots if shot.header and shot.header.gps]
+    fixes = [(s, s.header.geotag.row[:3]) for s in shots if s.header and s.header.geotag]
     try:
         if not fixes:
             raise InputError("its photographs have no GPS position")

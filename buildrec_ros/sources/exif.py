@@ -44,11 +44,6 @@ class Header:
     geotag_fault: str = ""
 
     @property
-    def gps(self) -> tuple[float, float, float] | None:
-        """Latitude, longitude, and altitude or NaN."""
-        return tuple(self.geotag.row[:3].tolist()) if self.geotag else None
-
-    @property
     def size(self) -> tuple[int, int]:
         width, height = self.stored_size
         return (height, width) if self.turns % 2 else (width, height)
@@ -68,13 +63,31 @@ class Header:
         centre = (width - 1) / 2, (height - 1) / 2
         return Camera(width, height, focal, focal, *centre, focal_error=EXIF_FOCAL_ERROR)
 
-    def fit(self, camera: Camera, name: str) -> Camera:
-        """The calibration of the decoded pixels, given that of the upright photograph."""
+    def upright(self, camera: Camera) -> Camera:
+        """The calibration of the upright pixels. One of the stored pixels turns with them."""
+        if camera.size != self.stored_size:
+            return camera
+        if self.mirrored:
+            terms = list(camera.distortion)
+            if camera.model != "equidistant" and len(terms) >= 4:
+                terms[3] = -terms[3]
+            camera = replace(camera, cx=camera.width - 1 - camera.cx, distortion=tuple(terms))
+        for _ in range(self.turns):
+            camera = camera.turned_clockwise()
+        return camera
+
+    def checked(self, camera: Camera, name: object) -> Camera:
+        """The calibration, if it is for the upright pixels."""
         if camera.size != self.size:
             raise InputError(
                 f"{name} has {self.size[0]}x{self.size[1]} pixels, but its calibration is for "
                 f"{camera.width}x{camera.height}"
             )
+        return camera
+
+    def fit(self, camera: Camera, name: str) -> Camera:
+        """The calibration of the decoded pixels, given that of the upright photograph."""
+        camera = self.checked(camera, name)
         return camera if self.reduction == 1 else camera.resized(*self.decoded_size)
 
 
@@ -96,18 +109,6 @@ def header_of(picture: PIL.Image.Image) -> Header:
         except InputError as error:
             header = replace(header, geotag_fault=str(error))
     return header
-
-
-def upright_camera(camera: Camera, header: Header) -> Camera:
-    """The calibration of the upright pixels, given that of the stored ones."""
-    if header.mirrored:
-        terms = list(camera.distortion)
-        if camera.model != "equidistant" and len(terms) >= 4:
-            terms[3] = -terms[3]
-        camera = replace(camera, cx=camera.width - 1 - camera.cx, distortion=tuple(terms))
-    for _ in range(header.turns):
-        camera = camera.turned_clockwise()
-    return camera
 
 
 def _focal_px(tags: Mapping[int, Any], size: tuple[int, int]) -> float | None:

@@ -82,7 +82,7 @@ def _pose_numbers(row: Row) -> tuple[float, ...] | None:
 def _lens(row: Row) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
     """The row's intrinsics and distortion."""
     intrinsics = row.numbers(*INTRINSICS)
-    terms = tuple(row.number(name) if row.text(name) else 0.0 for name in DISTORTION)
+    terms = tuple(row.optional(name) or 0.0 for name in DISTORTION)
     return (intrinsics, terms if any(terms) else ()) if intrinsics else None
 
 

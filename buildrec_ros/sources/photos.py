@@ -21,7 +21,7 @@ from buildrec_ros.errors import ImageError
 from buildrec_ros.features.image import MAX_PIXELS, check_size
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
-from buildrec_ros.sources.exif import Header, header_of, upright_camera
+from buildrec_ros.sources.exif import Header, header_of
 
 FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM", "GIF", "AVIF", "HEIF"]
 DEEP_FLAGS = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
@@ -69,9 +69,7 @@ def open_photo(
     """
     file, name, camera, geotag = Path(path), name or str(path), None, None
     if header := read_header(file):
-        if calibration and calibration.size == header.stored_size:
-            calibration = upright_camera(calibration, header)
-        calibration = calibration or header.exif_camera()
+        calibration = header.upright(calibration) if calibration else header.exif_camera()
         camera = calibration and header.fit(calibration, name)
         geotag = header.geotag
         if header.geotag_fault:

@@ -42,7 +42,7 @@ def with_readings(photo: Photo, row: Row) -> Photo:
 
 
 def _stamp_ns(row: Row) -> int | None:
-    if (stamp := _optional(row, "stamp")) is None:
+    if (stamp := row.optional("stamp")) is None:
         return None
     if not 0 <= stamp < MAX_STAMP_S:
         raise row.error(f"stamp is '{row.text('stamp')}': give seconds, from 0 to {MAX_STAMP_S}")
@@ -52,14 +52,14 @@ def _stamp_ns(row: Row) -> int | None:
 def _geotag(row: Row) -> Geotag | None:
     if (degrees := row.numbers("latitude", "longitude")) is None:
         return None
-    altitude, heading = _optional(row, "altitude"), _optional(row, "heading")
+    altitude, heading = row.optional("altitude"), row.optional("heading")
     return _checked(row, Geotag(degrees[0], degrees[1], altitude, heading))
 
 
 def _gps(row: Row) -> Geotag | None:
     if (degrees := row.numbers("gps_latitude", "gps_longitude")) is None or _has_no_fix(row):
         return None
-    error_m = _optional(row, "gps_error_m") or USUAL_ERROR_M
+    error_m = row.optional("gps_error_m") or USUAL_ERROR_M
     return _checked(row, Geotag(degrees[0], degrees[1], error_m=error_m))
 
 
@@ -73,10 +73,6 @@ def _odometry(row: Row) -> Transform | None:
     if max(map(abs, values)) > MAX_ODOMETRY:
         raise row.error(f"the odometry {values} is past the limit of {MAX_ODOMETRY:g}")
     return Transform.from_rotation_vector((0, 0, values[2]), (*values[:2], 0))
-
-
-def _optional(row: Row, column: str) -> float | None:
-    return row.number(column) if row.text(column) else None
 
 
 def _checked(row: Row, geotag: Geotag) -> Geotag:

@@ -72,6 +72,10 @@ class Row:
             raise self.error(f"{column} is '{cell}', which is not a number")
         return value
 
+    def optional(self, column: str) -> float | None:
+        """The number, or None for an empty cell."""
+        return self.number(column) if self.text(column) else None
+
     def numbers(self, *columns: str) -> tuple[float, ...] | None:
         """Numbers that belong together: all of them, or None if all are empty."""
         return tuple(map(self.number, columns)) if any(map(self.text, columns)) else None

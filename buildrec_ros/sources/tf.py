@@ -11,7 +11,7 @@ from buildrec_ros.geometry.transform import Transform, is_unit
 from buildrec_ros.sources.frames import stamp_ns
 
 MAX_GAP_S = 2.0
-JUMP_SLACK_NS = 500_000_000
+JUMP_TOLERANCE_NS = 500_000_000
 MAX_SAMPLES = 20_000
 MAX_FRAMES = 10_000
 
@@ -85,7 +85,7 @@ class TransformTree:
         self._links = {
             child: link
             for child, link in self._links.items()
-            if link.static or link.stamps[-1] <= time_ns + JUMP_SLACK_NS
+            if link.static or link.stamps[-1] <= time_ns + JUMP_TOLERANCE_NS
         }
 
     def ancestors(self, frame: str) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from buildrec_ros.database.facts import Source
 from buildrec_ros.sources.photos import open_photo
-from buildrec_ros.sources.tables import Row, Table
+from buildrec_ros.sources.tables import Table
 
 VIEW = re.compile(r"(object\d{4})\.view\d\d", re.IGNORECASE)
 QUERY = re.compile(r"qimg(\d{4})", re.IGNORECASE)
@@ -39,11 +39,7 @@ def read_queries(ground_truth: Path, paths: Sequence[Path]) -> Source:
     files = {int(found[1]): path for path in paths if (found := QUERY.fullmatch(path.stem))}
     queries = []
     for row in Table(ground_truth, ["test", "train"]).rows:
-        if (number := _number(row, "test")) not in files:
+        if (number := int(row.number("test"))) not in files:
             raise row.error(f"there is no qimg{number:04d}.JPG in or below that folder")
-        queries.append((files[number], f"object{_number(row, 'train'):04d}"))
+        queries.append((files[number], f"object{int(row.number('train')):04d}"))
     return Source((open_photo(path, path.name, label) for path, label in queries), len(queries))
-
-
-def _number(row: Row, column: str) -> int:
-    return int(row.number(column))

@@ -144,13 +144,15 @@ def test_exif_gives_a_rough_calibration_where_it_can(tmp_path, exif, focal):
 
 def test_gps_has_its_signs(tmp_path):
     gps = {1: "S", 2: (33.0, 30.0, 0.0), 3: "W", 4: (70.0, 0.0, 36.0), 5: b"\x01", 6: 4.0}
-    assert read_header(save(tmp_path / "a.jpg", gps=gps)).gps == pytest.approx((-33.5, -70.01, -4))
+    assert read_header(save(tmp_path / "a.jpg", gps=gps)).geotag.row[:3] == pytest.approx(
+        (-33.5, -70.01, -4)
+    )
 
 
 def test_a_real_photograph_gives_its_focal_length_and_position(shared_data):
     header = read_header(shared_data / "user_files/exif/DSCN0012.jpg")
     assert header.focal_px == pytest.approx(518, abs=1)
-    assert header.gps[:2] == pytest.approx((43.467157, 11.885395))
+    assert header.geotag.row[:2] == pytest.approx((43.467157, 11.885395))
 
 
 def test_a_calibration_for_another_size_is_refused(tmp_path):

@@ -68,7 +68,7 @@ def add_frame_arguments(parser: ArgumentParser) -> None:
 
 
 def add_query_arguments(parser: ArgumentParser) -> None:
-    """QUERIES and its options, for `queries`."""
+    """QUERIES and its options, for `frames`."""
     parser.add_argument(
         "queries",
         help="a CSV manifest, a folder of <landmark>/ folders, ZuBuD's queries, a video or a bag",
@@ -111,14 +111,13 @@ def source_options(args: Namespace) -> SourceOptions:
 
 
 def frames(args: Namespace) -> Source:
-    """The frames of INPUT..., each decoded while the one before it is in use."""
-    source = open_frames(args.inputs, source_options(args))
-    return replace(source, photos=decoded_ahead(source.photos))
-
-
-def queries(args: Namespace) -> Source:
-    """The frames of QUERIES with their ground truth, decoded ahead likewise."""
-    source = open_queries(args.queries, source_options(args))
+    """Those of INPUT... or QUERIES, each decoded while the one before it is in use."""
+    options = source_options(args)
+    source = (
+        open_frames(args.inputs, options)
+        if "inputs" in args
+        else open_queries(args.queries, options)
+    )
     return replace(source, photos=decoded_ahead(source.photos))
 
 

@@ -55,7 +55,7 @@ def result_outputs(
         tum = args.tum and stack.enter_context(create(args.tum))
         truth = truth_path and stack.enter_context(create_tum(truth_path))
         if args.output_bag:
-            from buildrec_ros.outputs.bag_results import record_step, record_track
+            from buildrec_ros.outputs.bag_results import record_step
             from buildrec_ros.outputs.bag_writer import BagWriter
 
             bag = stack.enter_context(BagWriter(args.output_bag))
@@ -68,8 +68,6 @@ def result_outputs(
             if truth and photo.map_from_camera:
                 truth.write(tum_line(step.frame.stamp_ns, photo.map_from_camera))
             if args.output_bag:
-                record_step(bag, step, recognizer.database.map_frame.frame_id)
-            if args.output_bag and tracked:
-                record_track(bag, step, recognizer.database.map_frame.frame_id)
+                record_step(bag, step, recognizer.database.map_frame.frame_id, tracked)
 
         yield record

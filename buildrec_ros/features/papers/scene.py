@@ -89,9 +89,9 @@ def _edge_structure(grey: Image) -> list[Array]:
 
 def _pattern_bins() -> Array:
     """A bin for each uniform local binary pattern with its mirror image, and one for the rest."""
-    codes, places = np.arange(256), np.arange(8)
-    bits = codes[:, None] >> places & 1
-    mirrored = (bits[:, -places] << places).sum(1)
+    codes, shifts = np.arange(256), np.arange(8)
+    bits = codes[:, None] >> shifts & 1
+    mirrored = (bits[:, -shifts] << shifts).sum(1)
     is_uniform = (bits != np.roll(bits, 1, 1)).sum(1) <= 2
     return np.unique(np.where(is_uniform, np.minimum(codes, mirrored), 256), return_inverse=True)[1]
 

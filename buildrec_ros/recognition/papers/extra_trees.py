@@ -21,7 +21,7 @@ WINDOW_SOURCE_PX = 128
 EDGE_LEVELS = 5.0
 MAX_TRAINING_VALUES = 2**29
 MAX_LEAVES = 2**26
-PRIOR_VOTES = 10  # so that a lead of a few votes counts for little
+PRIOR_VOTES = 10  # so that a margin of a few votes counts for little
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,10 @@ class ExtraTrees(ScoredMethod[Options]):
         def score(frame: Arrays) -> Scores:
             cast = forest.votes(self._samples(frame, 0))
             views, votes = tally(cast, model.labels)
-            likeness = [_correlation(frame["whole"], model.features[v]["whole"]) for v in views]
-            return Scores(views, np.log(votes + PRIOR_VOTES + cast.size / 100), np.array(likeness))
+            similarity = [_correlation(frame["whole"], model.features[v]["whole"]) for v in views]
+            return Scores(
+                views, np.log(votes + PRIOR_VOTES + cast.size / 100), np.array(similarity)
+            )
 
         return score
 

@@ -11,7 +11,7 @@ from buildrec_ros.features.papers.regions import count_matches, describe_regions
 from buildrec_ros.recognition.method import Model
 from buildrec_ros.recognition.papers.scored import ScoredMethod, Scorer, Scores, check_range, tally
 
-PRIOR_VOTES = 5  # so that a lead of a few votes counts for little
+PRIOR_VOTES = 5  # so that a margin of a few votes counts for little
 BLOCK = 2**16  # descriptors that are held as floats at once
 
 
@@ -49,15 +49,15 @@ class NearestNeighbours(ScoredMethod[Options]):
             near = owners[_nearest(ours, stored, count)]
             chosen = near[np.arange(len(near)), commonest(model.labels[near])]
             views, votes = tally(chosen, model.labels)
-            likeness = np.zeros(len(views))
-            likeness[0] = np.log1p(count_matches(frame, model.features[views[0]]))
-            return Scores(views, np.log(votes + PRIOR_VOTES), likeness)
+            similarity = np.zeros(len(views))
+            similarity[0] = np.log1p(count_matches(frame, model.features[views[0]]))
+            return Scores(views, np.log(votes + PRIOR_VOTES), similarity)
 
         return score
 
 
 def commonest(labels: Array) -> Array:
-    """The first place of each row's commonest value. A tie goes to the earlier."""
+    """The first column of each row's commonest value. A tie goes to the earlier."""
     return (labels[:, :, None] == labels[:, None]).sum(2).argmax(1)
 
 
@@ -66,7 +66,7 @@ def _nearest(ours: Array, stored: Array, count: int) -> Array:
     heap = faiss.ResultHeap(len(ours), count)
     for start in range(0, len(stored), BLOCK):
         block = stored[start : start + BLOCK].astype(np.float32)
-        distances, places = faiss.knn(ours.astype(np.float32), block, min(count, len(block)))
-        heap.add_result(distances, places + start)
+        distances, rows = faiss.knn(ours.astype(np.float32), block, min(count, len(block)))
+        heap.add_result(distances, rows + start)
     heap.finalize()
     return heap.I

@@ -15,6 +15,7 @@ from buildrec_ros.recognition.method import Hypothesis, Matches, Method, Model, 
 from buildrec_ros.recognition.papers import paper_shortlist as stage_one
 from buildrec_ros.recognition.papers.paper_matching import Alpha, log_score, match, unit
 from buildrec_ros.recognition.papers.paper_selection import most_discriminative, own_probabilities
+from buildrec_ros.recognition.papers.scored import check_range
 from buildrec_ros.recognition.posterior import Calibration, posteriors
 from buildrec_ros.recognition.stopwatch import Stopwatch
 
@@ -41,8 +42,7 @@ class Options:
             )
         if self.sequential and self.histogram != "localized":
             raise InputError(f"sequential needs the localized histogram, not '{self.histogram}'")
-        if not 1 <= self.max_list <= 10_000:
-            raise InputError(f"max_list must be from 1 to 10000, not {self.max_list}")
+        check_range("max_list", self.max_list, 1, 10_000)
 
 
 class Paper(Method[Options]):

@@ -26,7 +26,7 @@ def ambiguity(distances: Array) -> float:
 
 
 def shortlist(distances: Array, max_size: int) -> Array:
-    """The places of the N_r least distances, least first, and of at least one.
+    """The indices of the N_r least distances, least first, and of at least one.
 
     Infinite ones follow: colour cannot rule out a landmark that has none.
     """

@@ -21,12 +21,12 @@ class Scores:
     """The best view of each of the best landmarks, best first.
 
     `strength` is the logarithm of the method's score, which means something only beside its
-    rivals'. `likeness` compares frame and view alone, so it also serves where there is no rival.
+    rivals'. `similarity` compares frame and view alone, so it also serves where there is no rival.
     """
 
     views: Array
     strength: Array
-    likeness: Array
+    similarity: Array
 
 
 Scorer = Callable[[Arrays], Scores | None]
@@ -72,23 +72,23 @@ class ScoredRanker:
         if scores is None:
             return Ranking(stage_ms=watch.stage_ms, reason="there is too little detail to match")
         labels, evidence = self._labels[scores.views], evidence_of(scores, self._landmark_count)
-        chances = ordered_posteriors(self._calibration, evidence)
+        probabilities = ordered_posteriors(self._calibration, evidence)
         hypotheses = tuple(
-            Hypothesis(label, view, chance, evidence=row)
-            for label, view, chance, row in zip(
-                labels, scores.views, chances, evidence, strict=True
+            Hypothesis(label, view, posterior, evidence=row)
+            for label, view, posterior, row in zip(
+                labels, scores.views, probabilities, evidence, strict=True
             )
         )
         return Ranking(hypotheses, labels, watch.stage_ms)
 
 
 def evidence_of(scores: Scores, landmark_count: int) -> Array:
-    """Each candidate's likeness, and its lead over its best rival, which counts in a crowd."""
+    """Each candidate's similarity, and its margin over its best rival, which counts in a crowd."""
     strength = scores.strength
     best, second = np.r_[np.sort(strength)[::-1], strength][:2]
-    lead = strength - np.where(strength == best, second, best)
-    crowd = np.full(len(lead), np.log(min(landmark_count, FULL_CROWD)) / np.log(FULL_CROWD))
-    return np.stack([scores.likeness, lead, lead * crowd, crowd], axis=1)
+    margin = strength - np.where(strength == best, second, best)
+    crowd = np.full(len(margin), np.log(min(landmark_count, FULL_CROWD)) / np.log(FULL_CROWD))
+    return np.stack([scores.similarity, margin, margin * crowd, crowd], axis=1)
 
 
 def ordered_posteriors(calibration: Calibration, evidence: Array) -> Array:

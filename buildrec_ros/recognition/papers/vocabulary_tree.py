@@ -96,11 +96,11 @@ class VocabularyTree(ScoredMethod[Options]):
             # For unit vectors, the highest product is the least distance.
             products = inverted[:, nodes] @ unit_vector(counts, weights[nodes])
             views = best_views(products, model.labels)
-            strength, likeness = np.log(products[views] + SCORE_FLOOR), np.zeros(len(views))
+            strength, similarity = np.log(products[views] + SCORE_FLOOR), np.zeros(len(views))
             for i, view in enumerate(views[:rerank]):
-                likeness[i] = np.log1p(count_matches(frame, model.features[view]))
-            order = np.argsort(-strength - likeness, kind="stable")
-            return Scores(views[order], strength[order], likeness[order])
+                similarity[i] = np.log1p(count_matches(frame, model.features[view]))
+            order = np.argsort(-strength - similarity, kind="stable")
+            return Scores(views[order], strength[order], similarity[order])
 
         return score
 

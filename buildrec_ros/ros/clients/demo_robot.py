@@ -1,6 +1,5 @@
 """A simulated robot that shows the rendered street to the real node, over real topics."""
 
-import array
 import json
 import os
 import subprocess
@@ -19,10 +18,11 @@ from std_msgs.msg import Header
 from buildrec_ros.errors import BuildrecError
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.msg import RecognizedBuilding, Track
-from buildrec_ros.outputs.drive_writer import CAMERA_FRAME, image_fields, info_fields
+from buildrec_ros.outputs.drive_writer import CAMERA_FRAME, info_fields
+from buildrec_ros.outputs.message_fields import pose_fields
 from buildrec_ros.ros.clients.client import Client, connected
 from buildrec_ros.ros.loopback import loopback_environment
-from buildrec_ros.ros.messages import to_stamp, to_transform
+from buildrec_ros.ros.messages import filled, image_message, to_stamp, to_transform
 from buildrec_ros.simulation import BASE_FROM_CAMERA, CAMERA, Shot
 from buildrec_ros.simulation.story import Moment, wheel_odometry
 
@@ -94,13 +94,12 @@ class Robot:
 
     def _show(self, shot: Shot) -> Moment:
         """Publish a frame at its own time, and wait for the node's answer."""
-        time_ns, fields = shot.photo.stamp_ns or 0, image_fields(shot.photo.load())
-        fields["data"] = array.array("B", fields["data"].tobytes())
+        time_ns = shot.photo.stamp_ns or 0
         header = Header(stamp=to_stamp(time_ns), frame_id=CAMERA_FRAME)
         self._tracks.clear()
         self._client.set_time(time_ns)
         self._odometry.publish(odometry_message(self._odom_from_base, time_ns))
-        self._images.publish(Image(header=header, **fields))
+        self._images.publish(image_message(shot.photo.load(), header))
         self._expect(
             lambda: (
                 self._results and self._tracks and self._tracks[-1].header.stamp == header.stamp
@@ -122,7 +121,4 @@ class Robot:
 def odometry_message(odom_from_base: Transform, time_ns: int) -> Odometry:
     header = Header(stamp=to_stamp(time_ns), frame_id="odom")
     message = Odometry(header=header, child_frame_id="base_footprint")
-    p, q = message.pose.pose.position, message.pose.pose.orientation
-    p.x, p.y, p.z = odom_from_base.translation.tolist()
-    q.x, q.y, q.z, q.w = odom_from_base.quaternion.tolist()
-    return message
+    return filled(message, {"pose": {"pose": pose_fields(odom_from_base)}})

@@ -131,9 +131,7 @@ class _Positions(Labels):
                 raise row.error(f"radius must be positive, not {row.text('radius')}")
         self._rows = table.rows
         self._xy = np.array([(row.number("x"), row.number("y")) for row in table.rows])
-        self._radii = np.array(
-            [row.number("radius") if row.text("radius") else DEFAULT_RADIUS_M for row in table.rows]
-        )
+        self._radii = np.array([row.optional("radius") or DEFAULT_RADIUS_M for row in table.rows])
 
     def at(self, stamp_ns: int, pose: Transform | None, camera: Camera | None) -> str | None:
         if pose is None:
@@ -163,4 +161,4 @@ def _seconds(row: Row, column: str) -> float:
 
 def _location(row: Row) -> tuple[float, float, float] | None:
     xy = row.numbers("x", "y")
-    return (xy[0], xy[1], row.number("z") if row.text("z") else 0.0) if xy else None
+    return (xy[0], xy[1], row.optional("z") or 0.0) if xy else None

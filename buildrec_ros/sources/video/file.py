@@ -15,6 +15,7 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.features.image import check_size
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.sources.bag.labels import read_labels
+from buildrec_ros.sources.exif import Header
 from buildrec_ros.sources.folders import clean_name
 from buildrec_ros.sources.photos import QUARTER_TURNS
 from buildrec_ros.wording import seconds
@@ -51,7 +52,8 @@ class Video:
             raise InputError(f"video {path} has no frame that can be decoded")
         check_size(first.width, first.height)
         self._turns = round(-first.rotation / 90) % 4
-        self.camera = camera and self._upright(camera, (first.width, first.height))
+        header = Header((first.width, first.height), turns=self._turns)
+        self.camera = camera and header.checked(header.upright(camera), path)
         self.labels = read_labels(landmarks, 0, self.duration_ns, False) if landmarks else None
 
     def frames(self, posed: bool = True) -> Iterator[Photo]:
@@ -110,18 +112,6 @@ class Video:
         if not self._told:
             _log.warning("video %s is damaged or cut short; using its readable part", self.path)
         self._told = True
-
-    def _upright(self, camera: Camera, stored: tuple[int, int]) -> Camera:
-        if camera.size == stored:
-            for _ in range(self._turns):
-                camera = camera.turned_clockwise()
-        width, height = stored[::-1] if self._turns % 2 else stored
-        if camera.size != (width, height):
-            raise InputError(
-                f"{self.path} has {width}x{height} pixels, but its calibration is for "
-                f"{camera.width}x{camera.height}"
-            )
-        return camera
 
 
 def open_video(path: Path, camera: Camera | None = None, landmarks: Path | None = None) -> Source:
