@@ -9,6 +9,7 @@ import numpy as np
 
 from buildrec_ros.arrays import Image
 from buildrec_ros.database.map_frame import MapFrame as MapFrame
+from buildrec_ros.features.local import LocalFeatures
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
@@ -63,7 +64,7 @@ class Photo:
     labelled. `gps` is a receiver's reading, which may help the answer. `sequence` names the
     recording, `frame_id` is that of a message's header, and `base_from_camera` is the mounting.
     `guessed_from` names the file or folder that `landmark` was made up from, if nobody chose it.
-    `encoded` reads the JPEG that the pixels came from, if any, so that it need not be made again.
+    `encoded` and `dense` give the pixels' JPEG and `dense_features`, where those are at hand.
     """
 
     name: str
@@ -82,6 +83,7 @@ class Photo:
     pose_error: tuple[float, float] = (0, 0)
     guessed_from: str = ""
     encoded: Callable[[], bytes] | None = None
+    dense: Callable[[], LocalFeatures] | None = None
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,17 @@ OBLIQUE_SQUEEZE = 0.55
 
 
 class CalibratedImage:
-    """Grey or BGR pixels. `features` are their `frame_features`, if those are at hand."""
+    """Grey or BGR pixels. Their `frame_features` and `dense_features` may be at hand."""
 
-    def __init__(self, image: Image, camera: Camera, features: LocalFeatures | None = None) -> None:
-        self._image, self.camera, self._features = to_grey(image), camera, features
+    def __init__(
+        self,
+        image: Image,
+        camera: Camera,
+        features: LocalFeatures | None = None,
+        dense: LocalFeatures | None = None,
+    ) -> None:
+        self._image, self.camera = to_grey(image), camera
+        self._features, self._dense = features, dense
 
     def seen_by(self, camera: Camera) -> CalibratedImage:
         """The same pixels and pyramid under another calibration."""
@@ -42,7 +49,7 @@ class CalibratedImage:
     @cached_property
     def fine(self) -> Keypoints:
         """Twice as many, down to a smaller size."""
-        return self._placed(dense_features(self._image))
+        return self._placed(self._dense or dense_features(self._image))
 
     @cached_property
     def oblique(self) -> Keypoints:

@@ -26,22 +26,28 @@ class Keypoints:
         return Keypoints(self.xy[chosen], self.rays[chosen], self.descriptors[chosen])
 
     def match(self, other: Keypoints, count: int | None = None) -> tuple[Array, Array, Array]:
-        """Those of our first `count` that pass Lowe's ratio test, their matches, and the ratios.
+        """The `nearest` of our first `count`, with ratios of distances.
 
-        Each feature comes once. A ratio is low only if the match has no look-alike in either image.
+        A ratio is low only if the match has no look-alike in either image.
         """
+        ours, theirs, own, rival = self.only(slice(count)).nearest(other)
+        if len(ours):
+            backward = _gaps(other.descriptors[theirs] @ self.descriptors.T, ours, self.xy)[1]
+            rival = np.minimum(rival, backward)
+        return ours, theirs, np.sqrt(np.maximum(own, LOOKALIKE_GAP) / rival)
+
+    def nearest(self, other: Keypoints) -> tuple[Array, Array, Array, Array]:
+        """Those that pass Lowe's ratio test, each once, their matches, and the `_gaps`."""
         if min(len(self.xy), len(other.xy)) < 2:
-            return np.zeros(0, int), np.zeros(0, int), np.zeros(0)
-        similarity = self.descriptors[:count] @ other.descriptors.T
+            return np.zeros(0, int), np.zeros(0, int), np.zeros(0), np.zeros(0)
+        similarity = self.descriptors @ other.descriptors.T
         theirs = similarity.argmax(1)
         own, rival = _gaps(similarity, theirs, other.xy)
         ratio = np.sqrt(own / rival)
         ours = np.argsort(ratio, kind="stable")[: np.sum(ratio < MAX_DISTANCE_RATIO)]
         ours = ours[rank_in_cell(other.xy[theirs[ours]], SAME_BLOB_PX) == 0]
         ours = ours[rank_in_cell(self.xy[ours], SAME_BLOB_PX) == 0]
-        backward = _gaps(other.descriptors[theirs[ours]] @ self.descriptors.T, ours, self.xy)[1]
-        ratio = np.sqrt(np.maximum(own[ours], LOOKALIKE_GAP) / np.minimum(rival[ours], backward))
-        return ours, theirs[ours], ratio
+        return ours, theirs[ours], own[ours], rival[ours]
 
 
 def rank_in_cell(xy: Array, side_px: float) -> Array:

@@ -106,8 +106,11 @@ def local_warps(source_xy: Array, target_xy: Array) -> Array:
 
 def nearness(a: Array, b: Array, radius: float) -> Array:
     """Weights for all pairs of points: one where they coincide, and a half at `radius`."""
-    a, b = (np.asarray(points / (radius + 1e-9), np.float32) for points in (a, b))
-    return 1 / (1 + (a[:, :1] - b[:, 0]) ** 2 + (a[:, 1:] - b[:, 1]) ** 2)
+    a, b = ((points - b.mean(0)) / (radius + 1e-9) for points in (a, b))
+    ours = np.column_stack([a, 1 + np.square(a).sum(1), np.ones(len(a))]).astype(np.float32)
+    theirs = np.vstack([-2 * b.T, np.ones(len(b)), np.square(b).sum(1)]).astype(np.float32)
+    weights = ours @ theirs  # one more than the squared distances
+    return np.reciprocal(weights, out=weights)
 
 
 def median(values: Array) -> float:
@@ -129,14 +132,19 @@ def _template(samples: Array) -> tuple[Array, Array]:
     """Each unit patch with its two gradients, and the inverse of the gradients' Gram matrix."""
     side = 2 * RADIUS + 3
     wide = samples.reshape(-1, side, side)
-    across, down = wide[:, 1:-1, 2:] - wide[:, 1:-1, :-2], wide[:, 2:, 1:-1] - wide[:, :-2, 1:-1]
-    basis = np.stack([wide[:, 1:-1, 1:-1], across / 2, down / 2], 1).reshape(len(wide), 3, -1)
-    basis -= basis.mean(2, keepdims=True)
-    basis /= np.linalg.norm(basis[:, :1], axis=2, keepdims=True) + 1e-3
-    patch, gradients = basis[:, :1], basis[:, 1:]
-    gradients -= (gradients @ patch.swapaxes(1, 2)) * patch
-    gram = np.einsum("nip,njp->nij", gradients, gradients).astype(float)
-    return basis, inverses(gram + 1e-4 * np.eye(2))
+    parts = np.empty((3, len(wide), side - 2, side - 2), np.float32)
+    parts[0] = wide[:, 1:-1, 1:-1]
+    np.subtract(wide[:, 1:-1, 2:], wide[:, 1:-1, :-2], out=parts[1])
+    np.subtract(wide[:, 2:, 1:-1], wide[:, :-2, 1:-1], out=parts[2])
+    basis = parts.reshape(3, len(wide), -1)
+    basis -= basis @ np.full((basis.shape[2], 1), 1 / basis.shape[2], np.float32)
+    patch, gradients = basis[0], basis[1:]
+    scale = 1 / (np.sqrt(np.einsum("np,np->n", patch, patch))[:, None] + 1e-3)
+    patch *= scale
+    gradients *= scale / 2
+    gradients -= np.einsum("inp,np->in", gradients, patch)[:, :, None] * patch
+    gram = np.einsum("inp,jnp->nij", gradients, gradients).astype(float)
+    return basis.swapaxes(0, 1), inverses(gram + 1e-4 * np.eye(2))
 
 
 class Patches:

@@ -1,22 +1,26 @@
 """What pose estimation derives from the views at build time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.container import Column
 from buildrec_ros.database.facts import View
+from buildrec_ros.features.local import LocalFeatures, dense_features
 from buildrec_ros.geometry.calibrated_image import CalibratedImage
 from buildrec_ros.mapping.depth.partners import NEIGHBOURS, Partners
+from buildrec_ros.mapping.depth.seeds import Seeds, find_seeds
 from buildrec_ros.mapping.depth.stereo import DepthMap
 from buildrec_ros.threads import map_in_order
 
-MAPPING_VERSION = 9
+MAPPING_VERSION = 10
 MAX_PARTNERS = 4  # one fewer where views stand close together
 VITAL_PARTNERS = 2
-CACHED_VIEWS = 24
+CACHED_VIEWS = 32
+RUN_VIEWS = 6  # neighbours share images and seeds, so one thread takes several
 
 
 class EarlierPoints:
@@ -49,14 +53,17 @@ def views_near(positions: Array, places: Array) -> list[int]:
     return list(np.flatnonzero(known)[np.unique(nearest)].tolist())
 
 
-def image_cache(views: Column[View], images: Column[Image]) -> Callable[[int], CalibratedImage]:
-    """Gives a calibrated view's image, and keeps the last few with their features."""
+def image_cache(
+    views: Column[View], images: Column[Image], dense: Mapping[int, Callable[[], LocalFeatures]]
+) -> Callable[[int], CalibratedImage]:
+    """Gives a calibrated view's image, and keeps the last few. Some `dense` features are known."""
 
     @lru_cache(CACHED_VIEWS)
     def image(index: int) -> CalibratedImage:
-        camera = views[index].camera
+        camera, pixels = views[index].camera, images[index]
         assert camera
-        return CalibratedImage(images[index], camera)
+        features = dense[index]() if index in dense else dense_features(pixels)
+        return CalibratedImage(pixels, camera, dense=features)
 
     return image
 
@@ -64,7 +71,7 @@ def image_cache(views: Column[View], images: Column[Image]) -> Callable[[int], C
 def triangulate(
     views: Column[View],
     labels: Array,
-    images: Column[Image],
+    image: Callable[[int], CalibratedImage],
     wanted: Sequence[int],
     among: Sequence[int],
     earlier: EarlierPoints | None = None,
@@ -76,7 +83,13 @@ def triangulate(
     poses = {index: pose for index in among if (pose := views[index].map_from_lens)}
     if len(poses) < 2:
         return ({} for _ in wanted)
-    partners, image = Partners(poses, labels), image_cache(views, images)
+    partners = Partners(poses, labels)
+
+    @lru_cache(MAX_PARTNERS * CACHED_VIEWS)
+    def seeds(view: int, other: int, thorough: bool) -> Seeds:
+        if other < view:
+            return seeds(other, view, thorough).reversed()
+        return find_seeds(image(view), image(other), poses[other].inverse() @ poses[view], thorough)
 
     def points(index: int) -> Arrays:
         candidates = partners.of(index) if index in poses else []
@@ -86,12 +99,15 @@ def triangulate(
             return kept
         depths, used = DepthMap(image(index)), []
         for rank, other in enumerate(candidates):
-            other_from_view = poses[other].inverse() @ poses[index]
-            if depths.add(image(other), other_from_view, persist=rank < VITAL_PARTNERS):
+            found = seeds(index, other, False)
+            if rank < VITAL_PARTNERS and not found.are_ample:
+                found = seeds(index, other, True)
+            if depths.add(image(other), poses[other].inverse() @ poses[index], found):
                 used.append(other)
             if len(used) == MAX_PARTNERS - depths.is_dense:
                 break
         row = depths.row()
         return row and row | {"partners": np.array(used, np.int32)}
 
-    return map_in_order(points, wanted)
+    runs = (wanted[start : start + RUN_VIEWS] for start in range(0, len(wanted), RUN_VIEWS))
+    return chain.from_iterable(map_in_order(lambda run: list(map(points, run)), runs))

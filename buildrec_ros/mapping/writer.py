@@ -1,6 +1,6 @@
 """Streaming views into a database file, with all that is derived from them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, BinaryIO
 
@@ -15,9 +15,16 @@ from buildrec_ros.database.facts import Landmark, MapFrame, Photo, View
 from buildrec_ros.database.positions import Positions
 from buildrec_ros.errors import InputError
 from buildrec_ros.features.image import check_image, shrink, size_of
+from buildrec_ros.features.local import LocalFeatures
 from buildrec_ros.mapping.checks.poses import PoseCheck, is_doubtful
 from buildrec_ros.mapping.georeference import on_earth
-from buildrec_ros.mapping.points import MAPPING_VERSION, EarlierPoints, triangulate, views_near
+from buildrec_ros.mapping.points import (
+    MAPPING_VERSION,
+    EarlierPoints,
+    image_cache,
+    triangulate,
+    views_near,
+)
 from buildrec_ros.mapping.roster import Roster, name_hash
 from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.threads import map_in_order
@@ -33,6 +40,7 @@ class Entry:
     view: View
     rows: dict[str, bytes]
     guessed_from: str = ""
+    dense: Callable[[], LocalFeatures] | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,7 @@ class DatabaseWriter:
         self._calibrated_count = self._copied_count = 0
         self.surveys: list[Mapping[str, Any]] = []
         self._earlier: EarlierPoints | None = None
+        self._dense: dict[int, Callable[[], LocalFeatures]] = {}
         self.roster = Roster(lambda i: (self.views[i], self._container.column("image", bytes)[i]))
 
     @staticmethod
@@ -104,7 +113,8 @@ class DatabaseWriter:
             photo.sequence,
             photo.pose_error,
         )
-        return self._entry(view, codec.encode_image(image, source), image, photo.guessed_from)
+        rows = self._rows(codec.encode_image(image, source), image)
+        return Entry(view, rows, photo.guessed_from, photo.dense)
 
     def copy(self, database: Database, views: Iterable[int]) -> None:
         """Start with these views of a database, in order. Only outdated features are derived."""
@@ -121,7 +131,7 @@ class DatabaseWriter:
             view, jpeg = database.views[index], jpegs[index]
             if current:
                 return Entry(view, {"image": jpeg, "features": features[index]})
-            return self._entry(view, jpeg, codec.decode_image(jpeg))
+            return Entry(view, self._rows(jpeg, codec.decode_image(jpeg)))
 
         for each in map_in_order(entry, views):
             self._write(each.view, each.rows)
@@ -129,6 +139,8 @@ class DatabaseWriter:
     def append(self, entry: Entry) -> None:
         """Write a view, unless the very same one is there already."""
         if view := self.roster.admit(entry.view, entry.rows["image"], entry.guessed_from):
+            if entry.dense:
+                self._dense[len(self.roster.labels)] = entry.dense
             self._write(view, entry.rows)
 
     def finish(
@@ -209,31 +221,29 @@ class DatabaseWriter:
             removed = np.delete(self._base.positions.poses[:, :3], self._kept, axis=0)
             wanted = sorted({*wanted, *views_near(xyz, np.vstack([xyz[wanted], removed]))})
             among = views_near(xyz, xyz[wanted])
-        check = PoseCheck(self.views, labels, self.images, new, among, metric)
+        image = image_cache(self.views, self.images, self._dense)
+
+        def write_points(wanted: list[int]) -> list[int]:
+            """Returns the views whose poses are in doubt."""
+            doubtful = []
+            rows = triangulate(self.views, labels, image, wanted, among, self._earlier)
+            for view, row in zip(wanted, rows, strict=True):
+                doubtful += [view] * is_doubtful(row)
+                if "partners" in row:
+                    row["partners"] = serials[row["partners"]]
+                self._container.set_row("points", view, codec.encode_arrays(row))
+            return doubtful
+
+        check = PoseCheck(self.views, labels, image, new, among, metric)
         check.refuse_shared_faults()
-        misplaced = check.misplaced(self._write_points(labels, serials, wanted, among))
-        for view in misplaced:
-            unposed = replace(self.views[view], map_from_camera=None)
-            self._container.set_row("view", view, codec.encode_view(unposed))
-        affected = {*misplaced, *views_near(xyz, xyz[misplaced])}.intersection(wanted)
-        self._write_points(labels, serials, sorted(affected), among if affected else [])
+        if misplaced := check.misplaced(write_points(wanted)):
+            for view in misplaced:
+                unposed = replace(self.views[view], map_from_camera=None)
+                self._container.set_row("view", view, codec.encode_view(unposed))
+            write_points(sorted({*misplaced, *views_near(xyz, xyz[misplaced])} & set(wanted)))
 
-    def _write_points(
-        self, labels: Array, serials: Array, wanted: list[int], among: list[int]
-    ) -> list[int]:
-        """Returns the views whose poses are in doubt."""
-        doubtful = []
-        rows = triangulate(self.views, labels, self.images, wanted, among, self._earlier)
-        for view, row in zip(wanted, rows, strict=True):
-            doubtful += [view] * is_doubtful(row)
-            if "partners" in row:
-                row["partners"] = serials[row["partners"]]
-            self._container.set_row("points", view, codec.encode_arrays(row))
-        return doubtful
-
-    def _entry(self, view: View, jpeg: bytes, image: Image, guessed_from: str = "") -> Entry:
-        features = codec.encode_arrays(self._method.describe(image))
-        return Entry(view, {"image": jpeg, "features": features}, guessed_from)
+    def _rows(self, jpeg: bytes, image: Image) -> dict[str, bytes]:
+        return {"image": jpeg, "features": codec.encode_arrays(self._method.describe(image))}
 
 
 def is_current(database: Database) -> bool:

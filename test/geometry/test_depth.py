@@ -35,7 +35,7 @@ def test_two_walls_outvote_matches_to_the_wrong_window(seed):
     rays = random_rays(np.random.default_rng(seed))
     truth = 0.05 + 0.06 * np.abs(rays[:, 0])
     seeds = truth * np.where(np.arange(300) < 60, 1.4, 1)
-    planes = vote_planes(rays, rays, seeds)
+    planes = vote_planes(rays, rays / seeds[:, None])
     assert np.median(np.abs(np.sum(planes * rays, 1) / truth - 1)) < 0.01
     trusted = lies_near(planes, rays, seeds)
     assert trusted[:60].mean() < 0.1

@@ -7,14 +7,14 @@ from itertools import permutations
 
 import numpy as np
 
-from buildrec_ros.arrays import Array, Arrays, Image
+from buildrec_ros.arrays import Array, Arrays
 from buildrec_ros.database.container import Column
 from buildrec_ros.database.facts import View
+from buildrec_ros.geometry.calibrated_image import CalibratedImage
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.checks.conventions import check_convention, check_focal_length
 from buildrec_ros.mapping.checks.pair import Pair
 from buildrec_ros.mapping.depth.partners import Partners
-from buildrec_ros.mapping.points import image_cache
 
 SAMPLE = 10  # pairs, and as many again of those that turn most
 WITNESSES = 4
@@ -41,7 +41,7 @@ class PoseCheck:
         self,
         views: Column[View],
         labels: Array,
-        images: Column[Image],
+        image: Callable[[int], CalibratedImage],
         new: Sequence[int],
         among: Sequence[int],
         metric: bool,
@@ -49,7 +49,7 @@ class PoseCheck:
         self._views, self._labels, self._error_m = views, labels, POSITION_ERROR_M * metric
         self._poses = {index: pose for index in among if (pose := views[index].map_from_lens)}
         self._new = [index for index in new if index in self._poses]
-        self._image = image_cache(views, images)
+        self._image = image
         self._near = Partners(self._poses, labels).of if self._new else lambda _: []
 
     def refuse_shared_faults(self) -> None:

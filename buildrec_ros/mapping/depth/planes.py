@@ -11,15 +11,15 @@ TOLERANCE = 0.02  # of the inverse depth
 RELIEF = 0.12  # how far a facade's own features stand out from it, likewise
 
 
-def vote_planes(rays: Array, seed_rays: Array, seed_depths: Array) -> Array:
-    """For each ray, the plane that the seeds around it vote for. It takes four seeds or more."""
+def vote_planes(rays: Array, seeds: Array) -> Array:
+    """For each ray, the plane that the points around it vote for. It takes four or more."""
     rng = np.random.default_rng(0)
-    kept = rng.permutation(len(seed_rays))[:MAX_SEEDS]
-    seed_rays, seed_depths = seed_rays[kept], seed_depths[kept]
+    seeds = seeds[rng.permutation(len(seeds))[:MAX_SEEDS]]
+    seed_rays, seed_depths = seeds / seeds[:, 2:], 1 / seeds[:, 2]
     seed_xy, radius = seed_rays[:, :2], 0.2 * seed_rays[:, :2].std(0).mean()
 
     odds = nearness(rng.choice(seed_xy, TRIALS), seed_xy, radius)
-    odds = odds * rng.random(odds.shape) ** 4
+    odds = odds * np.square(np.square(rng.random(odds.shape, np.float32)))
     members = np.zeros(odds.shape)
     np.put_along_axis(members, np.argpartition(-odds, 3, axis=1)[:, :4], 1, axis=1)
     for _ in range(2):
@@ -30,8 +30,10 @@ def vote_planes(rays: Array, seed_rays: Array, seed_depths: Array) -> Array:
     choice = (near @ members.T.astype(np.float32)).argmax(1)
 
     # The closest seeds on the chosen plane say how far the wall stands out here.
-    weights = np.square(near * near) * (np.abs(offsets / seed_depths) < RELIEF)[choice]
-    relief = np.sum(weights * offsets.astype(np.float32)[choice], 1) / (weights.sum(1) + 1e-20)
+    weights = np.square(np.square(near, out=near), out=near)
+    weights *= (np.abs(offsets / seed_depths) < RELIEF).astype(np.float32)[choice]
+    relief = np.einsum("ij,ij->i", weights, offsets.astype(np.float32)[choice])
+    relief /= np.einsum("ij->i", weights) + 1e-20
     return planes[choice] + relief[:, None] * [0, 0, 1]
 
 

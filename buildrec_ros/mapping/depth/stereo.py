@@ -19,7 +19,7 @@ from buildrec_ros.geometry.keypoints import SAME_BLOB_PX, rank_in_cell
 from buildrec_ros.geometry.patches import track
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.depth.planes import lies_near, vote_planes
-from buildrec_ros.mapping.depth.seeds import MIN_SEEDS, TRACK_TOLERANCE_PX, find_seeds
+from buildrec_ros.mapping.depth.seeds import MIN_SEEDS, TRACK_TOLERANCE_PX, Seeds
 
 MIN_FEATURES = 350
 FEATURES_PER_RAD = 8000  # of parallax to the nearest partner
@@ -53,21 +53,17 @@ class DepthMap:
     def is_dense(self) -> bool:
         return self._count == MIN_FEATURES
 
-    def add(
-        self, partner: CalibratedImage, partner_from_view: Transform, persist: bool = False
-    ) -> bool:
-        """Measure against another view. False if the two have too little in common.
-
-        With `persist`, few matches are a reason to look for more, at several times the cost.
-        """
-        image, focal = self._image, partner.camera.focal_px
-        pose, seed_rays, seed_depths = find_seeds(image, partner, partner_from_view, persist)
-        if len(seed_rays) < MIN_SEEDS:
+    def add(self, partner: CalibratedImage, partner_from_view: Transform, seeds: Seeds) -> bool:
+        """Measure against another view. False if the two have too little in common."""
+        image, focal, pose = self._image, partner.camera.focal_px, seeds.pose
+        if len(seeds.points) < MIN_SEEDS:
             return False
         if not self._measurements:
-            self._limit_features(seed_rays / seed_depths[:, None], pose.inverse())
-        view, known = self._view, np.flatnonzero(self._is_mapped() & (pose is partner_from_view))
-        planes = self._guess(seed_rays, seed_depths, known)
+            self._limit_features(seeds.points, pose.inverse())
+        is_mapped = self._is_mapped()
+        wanted = slice(np.searchsorted(is_mapped.cumsum(), self._count) + 1)  # no more will be kept
+        view, known = self._view.only(wanted), is_mapped[wanted] & (not seeds.is_corrected)
+        planes = self._guess(view.rays, seeds.points, np.flatnonzero(known))
 
         guess, warps = project_patches(
             patch_corners(image.camera, view.xy, planes), partner.camera, pose
@@ -141,13 +137,10 @@ class DepthMap:
         self._planes = np.full((len(self._view.xy), 3), np.nan)
         self._variance = np.full(len(self._view.xy), np.inf)
 
-    def _guess(self, seed_rays: Array, seed_depths: Array, known: Array) -> Array:
+    def _guess(self, rays: Array, seeds: Array, known: Array) -> Array:
         """A plane for each feature. The `known` ones keep their depth, unless it is outvoted."""
-        rays, depths = self._view.rays, self._inverse_depth()
-        voters = known[:: 1 + len(known) // (2 * len(seed_rays))]
-        planes = vote_planes(
-            rays, np.vstack([seed_rays, rays[voters]]), np.append(seed_depths, depths[voters])
-        )
+        depths, few = self._inverse_depth(), known[:: 1 + len(known) // (2 * len(seeds))]
+        planes = vote_planes(rays, np.vstack([seeds, rays[few] / depths[few, None]]))
         known = known[lies_near(planes[known], rays[known], depths[known])]
         planes[known] = through(planes[known], rays[known], depths[known])
         return planes

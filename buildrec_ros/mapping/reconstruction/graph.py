@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
 from buildrec_ros.arrays import Array
@@ -89,6 +89,7 @@ class _Graph:
         pieces = connected_components(self._differences.T @ self._differences)[1]
         self.root_of = np.unique(pieces, return_index=True)[1][pieces]
         self._roots = (self.root_of == np.arange(count)).astype(float)
+        self._fit_turns = self._fitter(self._errors[0], self._roots)
 
     def solve(self, random: np.random.Generator | None = None) -> Route:
         def noise(errors: Array, columns: int) -> Array:
@@ -99,7 +100,7 @@ class _Graph:
         rotations = Rotation.from_matrix(self._scene.rotations)
         for _ in range(20):
             misses = (rotations[earlier] * turns * rotations[later].inv()).as_rotvec()
-            change = self._fit(misses, error_rad, self._roots, 0 * self._scene.centres)
+            change = self._fit_turns(misses, 0 * self._scene.centres)
             rotations = Rotation.from_rotvec(change) * rotations
             if np.abs(change).max() < 1e-4:
                 break
@@ -109,19 +110,18 @@ class _Graph:
         weights = trust = np.nan_to_num(self._zooms.errors**-2.0)
         unmeasured = self._roots * (np.bincount(self.root_of, trust, len(trust)) == 0)
         for _ in range(1 if random else 10):  # reweighted, as wheels slip and a kerb is no ground
-            zooms = self._fit(steps, zoom_error, weights + unmeasured, measured)
+            zooms = self._fitter(zoom_error, weights + unmeasured)(steps, measured)
             weights = trust / (1 + trust * (zooms - measured)[:, 0] ** 2 / 4)
 
         shifts = self._shifts * np.exp(zooms[later] * (1 - self._metric[:, None]))
         lengths = np.linalg.norm(shifts, axis=1)
         error = error * (lengths + 0.1 * np.median(lengths)) + 1e-6
         shifts = rotations[earlier].apply(shifts) + noise(error, 3)
-        centres = self._fit(shifts, error, self._roots, self._scene.centres)
+        centres = self._fitter(error, self._roots)(shifts, self._scene.centres)
         return Route(rotations.as_matrix(), centres, zooms[:, 0])
 
-    def _fit(self, differences: Array, errors: Array, weights: Array, values: Array) -> Array:
-        """The shots' values that best give the edges' `differences` and the weighted `values`."""
+    def _fitter(self, errors: Array, weights: Array) -> Callable[[Array, Array], Array]:
+        """Finds the shots' values that best give the edges' differences and weighted values."""
         weighted = self._differences.T @ sparse.diags(errors**-2.0)
-        normal = weighted @ self._differences + sparse.diags(weights)
-        solved = spsolve(normal.tocsc(), weighted @ differences + weights[:, None] * values)
-        return np.reshape(solved, values.shape)
+        solve = splu((weighted @ self._differences + sparse.diags(weights)).tocsc()).solve
+        return lambda differences, values: solve(weighted @ differences + weights[:, None] * values)

@@ -59,7 +59,7 @@ class LoopFinder:
         )
 
         def link(shot: int) -> Link | None:
-            alike = index.shortlist(scene.shots[shot].view().features)[0]
+            alike = index.shortlist(scene.shots[shot].dense())[0]
             tried = alike[self._worth_trying(shot, alike)][:TRIED_VIEWS].tolist()
             return next(filter(None, (self._link(shot, earlier) for earlier in tried)), None)
 

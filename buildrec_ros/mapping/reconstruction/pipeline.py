@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import tee
 from typing import Any
 
 import numpy as np
@@ -63,11 +64,12 @@ def reconstruct(
     """`read` is called once the shots' lenses are known."""
     # The images alone give pieces of route, each with a frame and a unit of its own.
     matcher = Matcher(shots)
-    pairs: list[list[Pair]] = list(progress(matcher.with_predecessors(), "matching", len(shots)))
-    pieces = _grown(Scene(shots, lenses_of(shots, pairs)), pairs, progress)
+    # Unless a lens must be guessed from them first, shots are placed while later ones are matched.
+    early, pairs, again = tee(progress(matcher.with_predecessors(), "matching", len(shots)), 3)
+    pieces = _grown(Scene(shots, lenses_of(shots, early)), pairs, progress)
     if any(abs(lens.terms[0] - 1) > MAX_FOCAL_CHANGE for lens in pieces.scene.lenses):
         anew = {lens: lens.anew() for lens in dict.fromkeys(pieces.scene.lenses)}
-        pieces = _grown(Scene(shots, [anew[each] for each in pieces.scene.lenses]), pairs, progress)
+        pieces = _grown(Scene(shots, [anew[each] for each in pieces.scene.lenses]), again, progress)
 
     # The readings and the loops make one map of them.
     scene = pieces.scene
@@ -95,9 +97,9 @@ def reconstruct(
     )
 
 
-def _grown(scene: Scene, pairs: Sequence[Sequence[Pair]], progress: Progress) -> Pieces:
+def _grown(scene: Scene, pairs: Iterable[Sequence[Pair]], progress: Progress) -> Pieces:
     """The pieces, adjusted until the lenses that are estimated have settled."""
-    grow(scene, progress(pairs, "placing", len(pairs)))
+    grow(scene, progress(pairs, "placing", len(scene.shots)))
     pieces = Pieces(scene)
     pieces.drop_flat()
     estimated = [lens for lens in dict.fromkeys(scene.lenses) if lens.is_estimated]

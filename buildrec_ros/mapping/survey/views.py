@@ -70,6 +70,7 @@ def photos_of(
                     map_from_camera=key.map_from_camera,
                     pose_error=(metres, radians) if posed else (0.0, 0.0),
                     gps=None,
+                    dense=scene.shots[key.index].dense,
                 )
     finally:
         recording.close()

@@ -1,6 +1,6 @@
 """The lenses of the shots, of which those with no calibration are estimated."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -73,16 +73,16 @@ class Lens:
         )
 
 
-def lenses_of(shots: Sequence[Shot], pairs: Sequence[Sequence[Pair]]) -> list[Lens]:
+def lenses_of(shots: Sequence[Shot], pairs: Iterable[Sequence[Pair]]) -> list[Lens]:
     """Each shot's lens. Shots of one calibration, or of one size and with none, share theirs."""
     cameras = [shot.photo.camera or _usual(*shot.size) for shot in shots]
     lenses = {camera: Lens(camera) for camera in cameras}
-    for camera, lens in lenses.items():
-        if camera.focal_error == UNKNOWN_FOCAL_ERROR:
-            own = [p for each in pairs for p in each if cameras[p.later] == camera]
-            own = [pair for pair in own if cameras[pair.earlier] == camera]
-            focal = camera.fx * _best_zoom(camera, shots, own)
-            lens.nominal = replace(camera, fx=focal, fy=focal)
+    unknown = [camera for camera in lenses if camera.focal_error == UNKNOWN_FOCAL_ERROR]
+    every = [pair for each in pairs for pair in each] if unknown else []
+    for camera in unknown:
+        own = [pair for pair in every if cameras[pair.later] == camera == cameras[pair.earlier]]
+        focal = camera.fx * _best_zoom(camera, shots, own)
+        lenses[camera].nominal = replace(camera, fx=focal, fy=focal)
     return [lenses[camera] for camera in cameras]
 
 

@@ -52,7 +52,7 @@ class Matcher:
             return None
         limit_px = EPIPOLAR_NOISES * float(np.median(a.noise_px[ours]))
         _, inliers = cv2.findFundamentalMat(
-            here[usable], there[usable], cv2.USAC_DEFAULT, limit_px, 0.99, 2000
+            here[usable], there[usable], cv2.USAC_FAST, limit_px, 0.99, 2000
         )
         if inliers is None or inliers.sum() < max(MIN_MATCHES, MIN_SHARE * len(usable)):
             return None

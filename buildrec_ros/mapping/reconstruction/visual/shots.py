@@ -11,7 +11,7 @@ from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import ImageError, InputError
 from buildrec_ros.features.image import check_image, rescale_points, shrink, size_of, to_grey
-from buildrec_ros.features.local import dense_features
+from buildrec_ros.features.local import LocalFeatures, dense_features
 from buildrec_ros.mapping.keyframes import sharpness
 from buildrec_ros.recognition.matching import GroupedView
 from buildrec_ros.threads import map_in_order
@@ -37,6 +37,9 @@ class Shot:
 
     def view(self) -> GroupedView:
         return GroupedView.from_arrays(self.features)
+
+    def dense(self) -> LocalFeatures:
+        return self.view().features
 
 
 def moving_frames(
