@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from buildrec_ros.arrays import Image
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo
@@ -21,10 +19,9 @@ from buildrec_ros.localization.settings import Settings
 from buildrec_ros.recognition.method import Hypothesis, Ranking
 from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.recognition.stopwatch import Stopwatch
-from buildrec_ros.threads import serial_algebra
+from buildrec_ros.threads import keep_freed_memory, serial_algebra
 
 MAX_CANDIDATES = 10
-SCRATCH_BYTES = 24_000_000
 
 
 class Localizer:
@@ -38,9 +35,7 @@ class Localizer:
         self._rank = method.ranker(method.model(database))
         self.lenses = MapLenses(database)
         self.poses = PoseEstimator(self.database)
-        # Once glibc has freed a block this large, it keeps smaller ones for reuse (see
-        # M_MMAP_THRESHOLD in mallopt(3)). That saves each frame a fifth of its time in page faults.
-        np.empty(SCRATCH_BYTES, np.uint8)
+        keep_freed_memory()
 
     @serial_algebra
     def recognize(

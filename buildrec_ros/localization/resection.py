@@ -10,6 +10,7 @@ from buildrec_ros.geometry.absolute import p3p_ransac, reprojection_errors
 from buildrec_ros.geometry.depth import compatible
 from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.geometry.keypoints import Keypoints
+from buildrec_ros.geometry.patches import BOTH_STRIDES
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.lens import Estimate, check_lens
 from buildrec_ros.localization.mapped_view import MappedView
@@ -62,13 +63,15 @@ class _Trial:
 class Resection:
     """The matches of a frame's `features` with a few views.
 
-    A `quick` one matches only the strongest features, and only with the first view.
+    A `quick` one matches only the strongest features, and only with the first view. It seeks
+    patches only close to where those put them.
     """
 
     def __init__(
         self, frame: Query, features: Keypoints, views: Sequence[MappedView], quick: bool = False
     ) -> None:
         self._frame, self._features, self._views = frame, features, views
+        self._strides = (1,) if quick else BOTH_STRIDES
         self._matches = [
             features.match(view.keypoints, QUICK_FEATURES if quick else None)
             for view in views[: 1 if quick else None]
@@ -140,7 +143,7 @@ class Resection:
         ours, theirs, ratios = self._matches[self._closest]
         matched = self._features.only(ours)
         unmapped = partial(closest.observe_unmapped, frame, matched=matched, ours=theirs)
-        if not (fit := fit_patches(frame, self._views, pose, more=unmapped)):
+        if not (fit := fit_patches(frame, self._views, pose, strides=self._strides, more=unmapped)):
             return None
         allowed = compatible(
             closest.keypoints.rays[theirs],
