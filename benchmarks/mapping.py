@@ -1,6 +1,6 @@
 """`buildrec map` on real photographs, and on a rendered route of ten times the length.
 
-python -m benchmarks.mapping [bag] [video] [photographs] [laps] [length] [--peer]
+python -m benchmarks.mapping [bag] [video] [photographs] [laps] [length] [--peer] [--rows ...]
 
 The images of `drive` are real, and its odometry, GPS and geotags simulated. Each map is made of the
 even rows, or of two photographs in three, and asked about the others.
@@ -53,9 +53,15 @@ def make_map(source, database, *options):
     return cost
 
 
-def drive_rows():
-    with open(DRIVE / "first.csv") as file:
-        return list(csv.DictReader(file))
+def drive_rows(args):
+    with open(DRIVE / args.manifest) as file:
+        return list(csv.DictReader(file))[args.rows]
+
+
+def every_other(args, first):
+    """The even or the odd ones of the chosen rows, as START:STOP:STEP."""
+    rows = args.rows
+    return f"{rows.start + first * rows.step}:{rows.stop}:{2 * rows.step}"
 
 
 def positions(rows):
@@ -86,17 +92,24 @@ def accuracy(poses, truth, frame):
     return figures
 
 
-def bag(work, seed):
-    for name, start in (("even", 0), ("odd", 1)):
-        part = f"{DRIVE / 'first.csv'}@{start}:400:2"
-        command(SHARED / "tools/make_bag.py", work / name, part, "--gps", "--seed", seed)
+def bag(work, args):
+    for name, first in (("even", 0), ("odd", 1)):
+        part = f"{DRIVE / args.manifest}@{every_other(args, first)}"
+        command(SHARED / "tools/make_bag.py", work / name, part, "--gps", "--seed", args.seed)
     cost = make_map(work / "even", work / "bag.db")
-    poses, frame = poses_in(work / "bag.db", work / "odd"), Database(work / "bag.db").map_frame
-    return accuracy(poses, positions(drive_rows()[1::2]), frame) | cost
+    if args.peer:
+        script = SHARED / "peers/colmap_map.py"
+        peer = json.loads(command(script, DRIVE / args.manifest, every_other(args, 0))[0])
+        cost |= {f"peer_{name}": value for name, value in peer.items()}
+        cost["share_of_peer"] = cost["seconds"] / peer["seconds"]
+    database = Database(work / "bag.db")
+    cost["mb_per_km"] = database.container.size_bytes / 1e3 / database.surveys[0]["route_m"]
+    poses, truth = poses_in(database.path, work / "odd"), positions(drive_rows(args)[1::2])
+    return accuracy(poses, truth, database.map_frame) | cost
 
 
-def video(work, seed):
-    rows = drive_rows()
+def video(work, args):
+    rows = drive_rows(args)
     for name, start in (("even.mp4", 0), ("odd.mp4", 1)):
         with av.open(str(work / name), "w") as container:
             stream = container.add_stream("libx264", 5, width=930, height=282)
@@ -124,9 +137,9 @@ def save_geotagged(path, row, position):
     PIL.Image.open(DRIVE / row["image"]).save(path, exif=exif, quality=95)
 
 
-def photographs(work, seed):
+def photographs(work, args):
     """Every tenth row, with no calibration and geotags that are 3 m off on each axis."""
-    rows, random = drive_rows()[seed % 10 :: 10], np.random.default_rng(seed)
+    rows, random = drive_rows(args)[args.seed % 10 :: 10], np.random.default_rng(args.seed)
     for at, (row, position) in enumerate(zip(rows, positions(rows), strict=True)):
         folder = "asked" if at % 3 == 1 else "mapped"
         save_geotagged(work / folder / f"{at}.jpg", row, position + random.normal(0, 3, 3))
@@ -149,7 +162,7 @@ def photographs(work, seed):
     } | cost
 
 
-def laps(work, seed):
+def laps(work, args):
     """Angles are about the middle of the first lap, of which one loop makes 360 degrees."""
     videos, database = SHARED / "data" / "videos", work / "laps.db"
     cost = make_map(videos / "lap1.mp4", database, "--camera-height", 1.6)
@@ -171,13 +184,13 @@ def laps(work, seed):
     } | cost
 
 
-def length(work, seed):
+def length(work, args):
     """Rendered: along a street and back, with odometry that drifts, at two lengths."""
     from buildrec_ros.simulation import BASE_FROM_CAMERA, Street, drive
 
     figures = {}
     for buildings in (3, 37):
-        street, random = Street(seed, buildings, 0), np.random.default_rng(seed)
+        street, random = Street(args.seed, buildings, 0), np.random.default_rng(args.seed)
         out, back = (list(drive(street, step_m=2.0, seed=lane)) for lane in (0, 1))
         shots, photos, odometry = [*out, *back[::-1]], [], out[0].map_from_base
         for at, (before, shot) in enumerate(zip([shots[0], *shots], shots, strict=False)):
@@ -209,16 +222,21 @@ def main():
     parts = {part.__name__: part for part in (bag, video, photographs, laps, length)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--peer", action="store_true", help="run COLMAP's global mapper too")
+    parser.add_argument("--peer", action="store_true", help="time COLMAP's mapper on the bag too")
+    parser.add_argument("--manifest", default="first.csv", help="of drive")
+    parser.add_argument(
+        "--rows",
+        type=lambda text: slice(*map(int, text.split(":"))),
+        default="0:400:1",
+        metavar="START:STOP:STEP",
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="an empty folder in which to leave the maps")
     args = parser.parse_args()
     for name in args.parts:
         with tempfile.TemporaryDirectory() as work:
-            figures = parts[name](args.keep or Path(work), args.seed)
+            figures = parts[name](args.keep or Path(work), args)
         print(name, json.dumps({key: round(float(x), 3) for key, x in figures.items()}), flush=True)
-    if args.peer:
-        print("peer", command(SHARED / "peers/colmap_map.py", DRIVE / "first.csv", "0:400:2")[0])
 
 
 if __name__ == "__main__":
