@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from buildrec_ros.arrays import Image
-from buildrec_ros.database.facts import Photo
+from buildrec_ros.database.facts import Photo, Source
 from buildrec_ros.errors import ImageError
 from buildrec_ros.features.image import shrink, to_grey
 from buildrec_ros.geometry.transform import Transform
@@ -18,6 +18,7 @@ INTERVAL_S = 1.0  # the spacing of frames that have no pose
 # In units of the spacing: how soon after a key frame the contest for the next opens, how long it
 # lasts, and how far apart its candidates are. Other frames are never decoded.
 EARLIEST, WINDOW, CANDIDATE_STEP = 0.7, 0.6, 0.1
+FILMED_INTERVAL_S = 0.5  # photographs that come faster were not chosen by anyone
 SHARPNESS_SIDE_PX = 640
 MIN_CONTRAST = 2.0
 BLUR_NEIGHBOURS = 3
@@ -71,6 +72,18 @@ def select_key_frames(frames: Iterable[tuple[int, Photo]], spacing_m: float) -> 
     selection = Selection()
     selection.keys = _without_blurred(list(_sharpest(frames, spacing_m, selection.unreadable)))
     return selection
+
+
+def key_frames_if_filmed(source: Source, spacing_m: float) -> Source:
+    """Posed frames that came at a camera's own rate are thinned, as those of a bag are."""
+    photos = list(source.photos)
+    filmed = {at: p for at, p in enumerate(photos) if p.map_from_camera and p.stamp_ns is not None}
+    intervals_s = np.abs(np.diff([photo.stamp_ns or 0 for photo in filmed.values()])) / 1e9
+    if len(intervals_s) and 0 < np.median(intervals_s) < FILMED_INTERVAL_S:
+        selection = select_key_frames(filmed.items(), spacing_m)
+        kept = {key.index for key in selection.keys} | selection.unreadable.keys()
+        photos = [photo for at, photo in enumerate(photos) if at in kept or at not in filmed]
+    return replace(source, photos=photos, count=len(photos))
 
 
 def _sharpest(

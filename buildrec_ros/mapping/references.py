@@ -8,8 +8,9 @@ from pathlib import Path
 
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Photo, Source
-from buildrec_ros.errors import InputError
+from buildrec_ros.errors import InputError, x86_only
 from buildrec_ros.localization.upright import Turn
+from buildrec_ros.mapping.keyframes import key_frames_if_filmed
 from buildrec_ros.mapping.stretches import in_stretches
 from buildrec_ros.sources import colmap, zubud
 from buildrec_ros.sources.bag.files import is_bag
@@ -61,6 +62,7 @@ def open_references(
     if options.rotate_deg:
         source = replace(source, photos=map(Turn(options.rotate_deg).photo, source.photos))
     if source.is_route:
+        source = key_frames_if_filmed(source, options.bag.spacing_m)
         source = in_stretches(source, options.bag.stretch_m, database)
     return _labelled(in_frame(source, options.frame_id), options.landmark, path)
 
@@ -69,13 +71,8 @@ def open_survey(
     path: AnyPath, options: SourceOptions | None = None, database: Database | None = None
 ) -> Source:
     """Model views from a bag, video, folder or manifest, with poses that are worked out."""
-    try:
+    with x86_only("working out poses"):
         from buildrec_ros.mapping.survey.source import survey
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"working out poses takes {error.name}, which exists for x86-64 alone: make the map on "
-            "such a machine, and copy it"
-        ) from None
     return survey(existing(path), options or SourceOptions(), database)
 
 

@@ -2,7 +2,6 @@ import json
 import shutil
 
 import numpy as np
-import pycolmap
 import pytest
 from bag_support import EARTH
 from survey_support import SMALL, passing, record, true_centres
@@ -10,6 +9,8 @@ from video_support import write_video
 
 from buildrec_ros import Database, Recognizer, open_references
 from buildrec_ros.cli.main import main
+
+pycolmap = pytest.importorskip("pycolmap")
 
 
 def buildrec(*arguments):

@@ -11,6 +11,7 @@ from buildrec_ros.database.facts import MapFrame, Photo, View
 from buildrec_ros.errors import InputError
 from buildrec_ros.mapping.drive import open_mapping_drive
 from buildrec_ros.mapping.keyframes import KeyFrame, select_key_frames
+from buildrec_ros.mapping.references import open_references
 from buildrec_ros.mapping.registration import register
 from buildrec_ros.mapping.stretches import name_by_stretch
 from buildrec_ros.outputs.drive_writer import write_drive
@@ -53,6 +54,15 @@ def test_a_parked_robot_gives_one_key_frame_and_a_turning_one_more(views):
 def test_blurred_and_blank_frames_are_left_out_even_with_no_rival(views):
     images = [views[0], views[0], views[1], views[0], views[0] * 0, views[0]]
     assert select([planar(3 * i) for i in range(6)], images) == [0, 1, 3, 5]
+
+
+@pytest.mark.parametrize(("interval_s", "count"), [(0.1, 8), (3, 24)])
+def test_a_manifest_is_thinned_like_a_bag_only_if_it_was_filmed(tmp_path, interval_s, count):
+    cv2.imwrite(str(tmp_path / "a.png"), noise(0))
+    rows = [f"a.png,{at * interval_s},{at / 2},0,0,0,0,0,1" for at in range(24)]
+    (tmp_path / "route.csv").write_text("\n".join(["image,stamp,x,y,z,qx,qy,qz,qw", *rows]))
+    source = open_references(tmp_path / "route.csv")
+    assert source.count == len(list(source.photos)) == count
 
 
 def test_stretches_follow_the_route_and_a_second_lap_keeps_their_names():

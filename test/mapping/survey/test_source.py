@@ -12,6 +12,7 @@ from buildrec_ros.simulation import BASE_FROM_CAMERA
 from buildrec_ros.sources.bag.options import BagOptions
 from buildrec_ros.sources.opening import SourceOptions
 
+pytest.importorskip("pycolmap")
 EVERY_FRAME = BagOptions(spacing_m=0.1)
 
 
