@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -34,6 +35,16 @@ class Thumbnail:
         detail = cv2.GaussianBlur(small, (0, 0), 0.8) - cv2.GaussianBlur(small, (0, 0), 2)
         return cls(detail.reshape(TILES, TILE_PX, TILES, -1).swapaxes(1, 2).reshape(TILES**2, -1))
 
+    @cached_property
+    def pattern(self) -> Array:
+        """The tiles at equal contrast, without the lowest row, which may show the robot itself."""
+        tiles = self.tiles[:-TILES]
+        return np.asarray(tiles / np.hypot(np.linalg.norm(tiles, axis=1, keepdims=True), FLAT_TILE))
+
+    def correlation(self, other: "Thumbnail") -> float:
+        lengths = np.linalg.norm(self.pattern) * np.linalg.norm(other.pattern)
+        return float(np.vdot(self.pattern, other.pattern) / (lengths + 1e-9))
+
     @property
     def is_blank(self) -> bool:
         """Whether there is nothing to see, as behind a lens cap."""
@@ -51,9 +62,7 @@ class Novelty:
 
     def see(self, thumbnail: Thumbnail) -> float:
         """The share of a new view that has come about since the last call."""
-        tiles = thumbnail.tiles[:-TILES]  # the lowest row may show the robot itself
-        tiles = tiles / np.hypot(np.linalg.norm(tiles, axis=1, keepdims=True), FLAT_TILE)
-        share = self._share
+        tiles, share = thumbnail.pattern, self._share
         if not any(_same_view(old, tiles) for old in self._recent):
             self._recent.append(tiles)
             share, self._seconds = max(share, self._seconds / VIEW_S), 0.0

@@ -23,6 +23,7 @@ from buildrec_ros.tracking.estimation.odometry import Movement, Odometer
 from buildrec_ros.tracking.frame import NO_MOUNTING
 from buildrec_ros.tracking.novelty import Novelty
 from buildrec_ros.tracking.probation import ON_PROBATION, Probation
+from buildrec_ros.tracking.standstill import CARRIED, Standstill
 from buildrec_ros.tracking.surroundings import Surroundings
 from buildrec_ros.tracking.track import State, Track
 from buildrec_ros.tracking.upright_frame import Finding, UprightFrame
@@ -37,6 +38,7 @@ MAX_COASTING_M = 100.0
 MAX_ERROR_M = {Kind.POSE: 15.0, Kind.PLACE: 40.0}
 SEEN_IF_IN_VIEW = 0.7  # the chance that a frame shows what is mapped and in view
 POSE_VIEW_M, POSE_VIEW_S = 0.7, 0.25  # after these, a frame with no pose counts in full
+MAX_PACE = 2.0  # it also stands for dropped frames, but one alone may show a passing lorry
 GPS_GAIN = 5.0
 
 
@@ -49,9 +51,9 @@ class Tracker:
         self.confirmed: TrackHypothesis | None = None
         self.measured: BasePose | None = None
         self._odometer, self._novelty, self._stamp_ns = Odometer(), Novelty(), 0
-        self._probation = Probation()
+        self._probation, self._standstill = Probation(), Standstill()
         self._reason, self._why_lost, self._why_withheld = Track.reason, "", ""
-        self._was_mounted = self._needs_pose = False
+        self._was_mounted = self._needs_pose = self._is_carried = False
 
     def go_on_in(self, localizer: Localizer) -> bool:
         """Change to another edition of the same map, if that is one."""
@@ -67,6 +69,7 @@ class Tracker:
         self.motion, self._stamp_ns = self._odometer.read(stamp_ns, odometry), stamp_ns
         self.confirmed = self.measured = None
         self._novelty.move(self.motion)
+        self._standstill.move(self.motion)
         self.mixture.predict(self.motion)
         self._give_up()
 
@@ -82,11 +85,12 @@ class Tracker:
         seen = observations_of(result, mounting, self.localizer.database, self.surroundings.places)
         novelty = self._novelty.see(upright.thumbnail)
         self.mixture.age(novelty)
-        metres, seconds = self.motion.metres, abs(self.motion.seconds)
-        pace = min(max(metres / POSE_VIEW_M, seconds / POSE_VIEW_S), 1.0)
+        self._is_carried = self._standstill.is_broken(upright.thumbnail, mounting)
+        by_time = min(abs(self.motion.seconds) / POSE_VIEW_S, MAX_PACE)
+        pace = max(min(self.motion.metres / POSE_VIEW_M, 1.0), by_time)
         miss, prior = partial(self._miss, mounting), partial(self._prior, frame.gps)
         supported = self.mixture.update(
-            FrameEvidence(seen, novelty, pace, miss, prior, finding.contradicted)
+            FrameEvidence(seen, novelty, pace, miss, prior, finding.contradicted, self._is_carried)
         )
         if result.pose and seen:
             self.measured = BasePose(frame.stamp_ns, seen[0].map_from_base, seen[0].covariance)
@@ -192,7 +196,7 @@ class Tracker:
 
     def _doubt(self, each: TrackHypothesis) -> str:
         if each is not self.mixture.leader or self.mixture.probability < KEPT:
-            return "the frames do not show what should be in view"
+            return CARRIED if self._is_carried else "the frames do not show what should be in view"
         if each.coasted_m > MAX_COASTING_M:
             return f"nothing has confirmed the pose for {MAX_COASTING_M:g} m"
         if each.filter.error_m > MAX_ERROR_M.get(each.kind, math.inf):

@@ -84,6 +84,14 @@ def test_a_parked_robot_carried_off_the_map_is_soon_lost(session, street, go):
     assert State.TRACKING not in states and states[-1] is State.LOST
 
 
+def test_two_frames_lose_a_driving_robot_when_those_between_were_dropped(session, street, go):
+    go(session, before(street, street.known[0], 2))
+    for second, base in enumerate(before(street, street.unknown[1], 2), 1):
+        wheels = Transform(np.eye(3), np.array([1.5 + 0.2 * second, 1, 1]))
+        (step,) = go(session, [base], wheels, stamp_ns=second * 10**9)
+    assert step.track.state is State.LOST
+
+
 @pytest.mark.parametrize("step_m", [0, 0.3])
 def test_the_base_ignores_a_head_that_pans(session, street, go, step_m):
     start = before(street, street.known[0], 1)[0]

@@ -254,6 +254,30 @@ def test_seeing_nothing_counts_only_where_the_map_looks_this_way(car, yaw, state
     assert [car.see(NOTHING, at(1 + 8 * i)) for i in range(1, 12)][-1].track.state is state
 
 
+def test_faint_likenesses_that_only_fit_each_other_find_nothing(car):
+    assert {track.state for track in along(car, -1.0, 20)} == {LOST}
+
+
+def test_the_error_that_places_share_along_the_street_never_averages_away(car):
+    covariance = along(car, 8, 25)[-1].pose.covariance
+    assert covariance[0, 0] > 6.0**2 > covariance[1, 1]
+
+
+@pytest.mark.parametrize(("x", "state"), [(1, LOST), (1.5, COASTING)])
+def test_a_new_view_from_wheels_that_stand_still_loses_the_robot_at_once(car, x, state):
+    car.see(placed((0, 9), yaw=math.pi), at(1))
+    track = car.see(NOTHING, at(x)).track
+    assert track.state is state and ("wheels stood still" in track.reason) == (state is LOST)
+
+
+def test_neither_traffic_nor_a_panning_head_is_taken_for_a_kidnapping(car):
+    half_hidden = np.hstack([picture(0)[:, :48], picture(1)[:, 48:]])
+    panned = Transform.from_rotation_vector((0, 0, 1)) @ LOOKING_AHEAD
+    car.see(placed((0, 9), yaw=math.pi), at(1), picture(0))
+    assert car.see(NOTHING, at(1), half_hidden).track.state is COASTING
+    assert car.see(NOTHING, at(1), base_from_camera=panned).track.state is COASTING
+
+
 def test_gps_makes_a_place_likelier_and_is_looked_at_but_fixes_nothing(car, road):
     here = road.map_frame.geotag_of((0, 0, 0))
     assert {car.see(gps=here).track.state for _ in range(20)} == {LOST}

@@ -19,6 +19,7 @@ POSE_GATE_CHI2 = 100.0  # wide, since a pose that misses it costs a search
 PLAIN_CHI2 = 40.0
 PLACE_GATE_CHI2 = 16.0
 SAME_CHI2 = 4.0
+FIRST_GAIN = 2.5  # of a likeness that was expected by a hypothesis with no odds of its own yet
 CLOSE_M, CLOSE_DEG = 40.0, 60.0
 # Beyond the map's edge, a pose that is rougher than this and than the estimate is often far off.
 ROUGH_M, ROUGHER = 0.08, 1.3
@@ -82,7 +83,11 @@ class TrackHypothesis:
             return seen.odds
         variance = seen.covariance[0, 0] + seen.covariance[1, 1]
         sharpness = variance / (variance + self.filter.error_m**2)
-        return float(seen.gain * seen.odds * sharpness * math.exp(-chi2 / 4))
+        return float(self.gain(seen) * seen.odds * sharpness * math.exp(-chi2 / 4))
+
+    def gain(self, seen: Observation) -> float:
+        """The likeness that began a hypothesis tends to last, so at first it confirms little."""
+        return seen.gain if self.is_hint else min(seen.gain, FIRST_GAIN * max(self.odds, 1))
 
     def weigh(self, ratio: float, share: float = 1.0, gain: float = 1.0) -> None:
         """Streets that look alike go on doing so, and so being expected does not add to `odds`."""

@@ -17,6 +17,7 @@ KIDNAPPED_EVERY_S = 1000.0
 MIN_LOST = 0.005
 HINT_SHARE = 1 / 3  # of the weight of being lost
 CONTRADICTION = 0.2
+NOT_CARRIED = 0.1  # the chance that it was only the scene that changed
 EXPLAINED_LOST = 0.05
 # With no positions, a landmark simply goes out of view.
 IN_VIEW_S, IN_NEXT_VIEW = 10.0, 0.6
@@ -31,7 +32,7 @@ class FrameEvidence:
 
     `miss` gives the likelihood ratio for a hypothesis that no observation supports, and `prior`
     how much likelier than others an observation's place is. The points of the `contradicted`
-    are plainly missing.
+    are plainly missing. The robot `seems_carried` if the view has changed by itself.
     """
 
     seen: Sequence[Observation]
@@ -40,6 +41,7 @@ class FrameEvidence:
     miss: Callable[[TrackHypothesis], float]
     prior: Callable[[Observation], float]
     contradicted: Sequence[TrackHypothesis]
+    seems_carried: bool
 
 
 class Mixture:
@@ -98,8 +100,8 @@ class Mixture:
     def update(self, evidence: FrameEvidence) -> dict[TrackHypothesis, Association]:
         """Returns the hypotheses that the frame supports."""
         matches = {each: each.best_of(evidence.seen) for each in self.hypotheses}
-        if self.leader and matches[self.leader].ratio >= 1:
-            self._stay(evidence.novelty)
+        if self.leader:
+            self._reconsider_kidnapping(matches[self.leader], evidence)
         self._kept, lost = 1.0, self.lost
         # A repeated view adds nothing to the hypotheses that explain it, nor may it to a new one.
         explained = sum(each.weight * match.ratio for each, match in matches.items())
@@ -118,12 +120,17 @@ class Mixture:
         self._prune()
         return supported
 
-    def _stay(self, novelty: float) -> None:
-        """A robot that still sees what it saw has not been carried off meanwhile."""
-        restored = max(self._kept, MIN_WEIGHT) ** (novelty - 1)
-        restored = min(restored, (1 - MIN_LOST) / (1 - self.lost))
-        for each in self.hypotheses:
-            each.weight *= restored
+    def _reconsider_kidnapping(self, of_leader: Association, evidence: FrameEvidence) -> None:
+        """A robot that still sees what it saw has not been carried off, whatever time passed."""
+        seen, ratio = of_leader
+        if evidence.seems_carried and not (seen and min(ratio, seen.odds) >= 1):
+            for each in self.hypotheses:
+                each.weight *= 1.0 if each.is_hint else NOT_CARRIED
+        elif ratio >= 1:
+            restored = max(self._kept, MIN_WEIGHT) ** (evidence.novelty - 1)
+            restored = min(restored, (1 - MIN_LOST) / (1 - self.lost))
+            for each in self.hypotheses:
+                each.weight *= restored
 
     def _offer(
         self, seen: Observation, weight: float, supported: dict[TrackHypothesis, Association]
@@ -162,7 +169,7 @@ def _weigh(each: TrackHypothesis, match: Association, evidence: FrameEvidence) -
         return False
     else:
         share = evidence.pace if each.kind is Kind.POSE else evidence.novelty
-        each.weigh(evidence.miss(each) + ratio, share, seen.gain if seen else 1.0)
+        each.weigh(evidence.miss(each) + ratio, share, each.gain(seen) if seen else 1.0)
     if seen and ratio >= 1:
         each.correct(seen, evidence.novelty)
     return ratio >= 1

@@ -20,6 +20,9 @@ MIN_LOG_ODDS, MAX_ODDS = -2.5, 1e3
 EXPECTED_GAIN = 60.0
 NEAR_VIEW_M = 3.0
 MIN_PLACE_ERROR_M = 5.0
+# A street looks much the same from further along it, and a lens unlike the map's matches views that
+# all lie ahead or behind. These are in a place's `error_m`, along and across the line of sight.
+OWN_ERROR, SHARED_ERROR = (1.3, 0.9), (1.1, 0.35)
 PLACE_TILT_RAD, PLACE_YAW_RAD = math.radians(3), math.radians(15)
 MIN_HINT_ERRORS = np.array([2.0, 2.0, 2.0, *np.radians([2, 2, 15])])
 MIN_POSE_ERROR = np.repeat([0.002, 1e-4], 3)
@@ -96,9 +99,19 @@ def _of_place(place: Place, base_from_camera: Transform, database: Database) -> 
     base = Transform.from_rotation_vector((0, 0, yaw), place.position)
     base = base @ Transform(np.eye(3), -base_from_camera.translation)
     error_m = max(place.error_m, MIN_PLACE_ERROR_M)
-    covariance = np.diag(np.array([error_m] * 3 + [PLACE_TILT_RAD] * 2 + [yaw_error]) ** 2)
+    own, shared = np.zeros((2, 6, 6))
+    own[2:, 2:] = np.diag([error_m, PLACE_TILT_RAD, PLACE_TILT_RAD, yaw_error]) ** 2
+    own[:2, :2] = error_m**2 * _ellipse(*OWN_ERROR, place.yaw)
+    shared[:2, :2] = error_m**2 * _ellipse(*SHARED_ERROR, place.yaw)
     odds, name = math.exp(min(place.log_odds, math.log(MAX_ODDS))), _name(place.view, database)
-    return Observation(Kind.PLACE, odds, place.view, name, base, covariance, np.zeros((6, 6)))
+    return Observation(Kind.PLACE, odds, place.view, name, base, own, shared)
+
+
+def _ellipse(along: float, across: float, yaw: float) -> Array:
+    if math.isnan(yaw):
+        return (along**2 + across**2) / 2 * np.eye(2)
+    sight = math.cos(yaw), math.sin(yaw)
+    return across**2 * np.eye(2) + (along**2 - across**2) * np.outer(sight, sight)
 
 
 def _of_landmark(candidate: Candidate) -> Observation:
