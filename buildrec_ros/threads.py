@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import LibController, ThreadpoolController, threadpool_limits
 
 from buildrec_ros.arrays import Array
 
@@ -43,19 +43,24 @@ class _SerialAlgebra(ContextDecorator):
     """
 
     def __init__(self) -> None:
-        self._lock, self._users, self._limit = Lock(), 0, ExitStack()
+        self._lock, self._users = Lock(), 0
+        self._limited: list[tuple[LibController, int]] = []
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit.enter_context(_libraries().limit(limits=1))
+                counts = ((each, each.get_num_threads()) for each in _libraries().lib_controllers)
+                self._limited = [(library, count) for library, count in counts if count != 1]
+                for library, _ in self._limited:
+                    library.set_num_threads(1)
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limit.close()
+                for library, count in self._limited:
+                    library.set_num_threads(count)
 
 
 serial_algebra = _SerialAlgebra()

@@ -42,6 +42,8 @@ class Correspondences:
 
     @classmethod
     def joined(cls, parts: Sequence[Correspondences]) -> Correspondences:
+        if len(parts) == 1:
+            return parts[0]
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
     def only(self, chosen: Array) -> Correspondences:
@@ -73,11 +75,6 @@ def p3p_ransac(rays: Array, points: Array, tolerance_rad: float, needed: int) ->
     )
     centred = Transform.from_rotation_vector(turn.ravel(), shift.ravel()).inverse()
     return Transform(centred.rotation, centred.translation + centre)
-
-
-def robust_step(rays: Array, points: Array, start: Transform) -> Transform:
-    """The pose near `start` that most matches fit. Unlike RANSAC, it needs half of them right."""
-    return start.moved(_reweighted_step(linearise(rays, points, start))[0])
 
 
 def refine(seen: Correspondences, start: Transform) -> Solution:
@@ -112,7 +109,7 @@ def refine(seen: Correspondences, start: Transform) -> Solution:
 
 def resolve_flip(seen: Correspondences, solution: Solution) -> Solution:
     """The better of the two poses that a small, flat target allows (Schweighofer and Pinz)."""
-    if seen.rays[solution.inliers, :2].std(0).min() > SMALL_TARGET_RAD:
+    if min(cv2.meanStdDev(seen.rays[solution.inliers, None])[1][:2, 0]) > SMALL_TARGET_RAD:
         return solution
     pose, points = solution.map_from_camera, seen.points[solution.inliers]
     centre = points.mean(0)

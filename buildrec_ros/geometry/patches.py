@@ -12,13 +12,14 @@ from buildrec_ros.features.image import to_grey
 RADIUS = 5
 LEVELS = 4
 BOTH_STRIDES = 2, 1
-ITERATIONS = (3, 2)  # at full size, and at half size
+ITERATIONS = (3, 2)  # at full size, and coarser
 MIN_CORRELATION = 0.8
 MAX_ZOOM = 5.0
 NOISE_FLOOR_PX = 0.05
 CORRELATED_PIXELS = 4  # smoothing leaves about one independent residual in this many
 
 Pyramid = list[Array]
+_EYE, _SIGNS = np.eye(2), np.array([[1.0, -1.0], [-1.0, 1.0]])
 
 
 @dataclass(frozen=True)
@@ -61,21 +62,22 @@ def track(
         return Tracks(tried, np.zeros((0, 2)), np.zeros((0, 2, 2)), np.zeros(0), tried)
     # A patch is laid out in whichever image shows it smaller.
     zoom = np.sqrt(np.maximum(area[tried], 1))[:, None, None]
-    source_steps, target_steps = inverses(warps[tried]) * zoom, np.eye(2) * zoom
+    source_steps, target_steps = inverses(warps[tried]) * zoom, _EYE * zoom
     origins, xy = source_xy[tried], guess_xy[tried]
     for stride in strides:
         basis, spread = _template(Patches(source, stride * source_steps, RADIUS + 1).at(origins))
-        patches = Patches(target, stride * target_steps, RADIUS)
-        for _ in range(ITERATIONS[stride - 1]):
+        patches, unit = Patches(target, stride * target_steps, RADIUS), stride * zoom[:, 0]
+        for _ in range(ITERATIONS[stride > 1]):
             patch = patches.at(xy)
-            response = basis @ patch[:, :, None]
-            step = -spread @ response[:, 1:] / np.maximum(response[:, :1], 1e-3)
-            xy = xy + (np.clip(step, -1.5, 1.5) * zoom)[:, :, 0] * stride
-    correlation = response[:, 0, 0] / (patch.std(1) * np.sqrt(patch.shape[1]) + 1e-3)
-    noise = np.maximum(1 - correlation**2, 0) * CORRELATED_PIXELS / patch.shape[1]
-    covariance = (noise[:, None, None] * spread + NOISE_FLOOR_PX**2 * np.eye(2)) * zoom**2
-    settled = np.linalg.norm(step[:, :, 0], axis=1) < 0.25
-    found = (correlation > MIN_CORRELATION) & settled & _inside(xy, target[0])
+            response = np.einsum("inp,np->ni", basis, patch)
+            step = np.einsum("nij,nj->ni", spread, response[:, 1:])
+            step /= np.maximum(response[:, :1], 1e-3)
+            xy = xy - np.minimum(np.maximum(step, -1.5), 1.5) * unit
+    patch -= _means(patch)
+    correlation = response[:, 0] / (np.sqrt(np.einsum("np,np->n", patch, patch)) + 1e-3)
+    noise = np.maximum(1 - correlation**2, 0) * (CORRELATED_PIXELS / patch.shape[1])
+    covariance = (noise[:, None, None] * spread + NOISE_FLOOR_PX**2 * _EYE) * zoom**2
+    found = (correlation > MIN_CORRELATION) & (np.hypot(*step.T) < 0.25) & _inside(xy, target[0])
     ratio = np.sqrt(np.exp(np.abs(np.log(area[tried[found]]))))
     return Tracks(tried[found], xy[found], covariance[found], ratio, tried)
 
@@ -124,12 +126,12 @@ def determinants(matrices: Array) -> Array:
 
 def inverses(matrices: Array) -> Array:
     """Of n x 2 x 2 matrices, many times faster than LAPACK does it."""
-    adjugates = matrices[:, ::-1, ::-1].swapaxes(1, 2) * np.array([[1, -1], [-1, 1]])
+    adjugates = matrices[:, ::-1, ::-1].swapaxes(1, 2) * _SIGNS
     return adjugates / determinants(matrices)[:, None, None]
 
 
 def _template(samples: Array) -> tuple[Array, Array]:
-    """Each unit patch with its two gradients, and the inverse of the gradients' Gram matrix."""
+    """The unit patches and their two gradients, and the inverse of the gradients' Gram matrix."""
     side = 2 * RADIUS + 3
     wide = samples.reshape(-1, side, side)
     parts = np.empty((3, len(wide), side - 2, side - 2), np.float32)
@@ -137,14 +139,18 @@ def _template(samples: Array) -> tuple[Array, Array]:
     np.subtract(wide[:, 1:-1, 2:], wide[:, 1:-1, :-2], out=parts[1])
     np.subtract(wide[:, 2:, 1:-1], wide[:, :-2, 1:-1], out=parts[2])
     basis = parts.reshape(3, len(wide), -1)
-    basis -= basis @ np.full((basis.shape[2], 1), 1 / basis.shape[2], np.float32)
+    basis -= _means(basis)
     patch, gradients = basis[0], basis[1:]
     scale = 1 / (np.sqrt(np.einsum("np,np->n", patch, patch))[:, None] + 1e-3)
     patch *= scale
     gradients *= scale / 2
     gradients -= np.einsum("inp,np->in", gradients, patch)[:, :, None] * patch
     gram = np.einsum("inp,jnp->nij", gradients, gradients).astype(float)
-    return basis.swapaxes(0, 1), inverses(gram + 1e-4 * np.eye(2))
+    return basis, inverses(gram + 1e-4 * _EYE)
+
+
+def _means(patches: Array) -> Array:
+    return np.asarray(np.einsum("...p->...", patches)[..., None] / np.float32(patches.shape[-1]))
 
 
 class Patches:

@@ -6,11 +6,12 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from buildrec_ros.arrays import Array
+
+_EYE = np.eye(6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,27 +42,17 @@ class Transform:
 
     @classmethod
     def from_rotation_vector(cls, vector: ArrayLike, position: ArrayLike = (0, 0, 0)) -> Transform:
-        return cls(cv2.Rodrigues(np.array(vector, float))[0], np.array(position, float))
+        return cls(_rotation(*np.asarray(vector, float).tolist()), np.array(position, float))
 
     @property
     def quaternion(self) -> Array:
         """Of unit length, with w at least zero."""
-        (a, b, c), (d, e, f), (g, h, i) = self.rotation.tolist()
-        multiples = [  # Shepperd's method: the one with the largest diagonal term is the most exact
-            (1 + a - e - i, b + d, c + g, h - f),
-            (b + d, 1 - a + e - i, f + h, c - g),
-            (c + g, f + h, 1 - a - e + i, d - b),
-            (h - f, c - g, d - b, 1 + a + e + i),
-        ]
-        values = np.array(multiples[max(range(4), key=lambda k: multiples[k][k])])
-        return values / np.copysign(np.linalg.norm(values), values[3])
+        return np.array(_quaternion(self.rotation))
 
     @property
     def rotation_vector(self) -> Array:
         """The rotation's axis, scaled to its angle in radians."""
-        quaternion = self.quaternion
-        half_angle = np.arctan2(np.linalg.norm(quaternion[:3]), quaternion[3])
-        return 2 * quaternion[:3] / np.sinc(half_angle / np.pi)
+        return np.array(_rotation_vector(self.rotation))
 
     def inverse(self) -> Transform:
         return Transform(self.rotation.T, -self.rotation.T @ self.translation)
@@ -74,17 +65,17 @@ class Transform:
 
     def distance_to(self, other: Transform) -> tuple[float, float]:
         """How far apart two poses in one frame are, in metres and degrees."""
-        metres, radians = np.linalg.norm(self.difference_to(other).reshape(2, 3), axis=1)
-        return float(metres), float(np.degrees(radians))
+        difference = self.difference_to(other).tolist()
+        return math.hypot(*difference[:3]), math.degrees(math.hypot(*difference[3:]))
 
     def difference_to(self, other: Transform) -> Array:
         """The six numbers that a ROS covariance describes: a shift, and a turn about fixed axes."""
-        turn = (other @ self.inverse()).rotation_vector
-        return np.concatenate([other.translation - self.translation, turn])
+        shift = (other.translation - self.translation).tolist()
+        return np.array(shift + _rotation_vector(other.rotation @ self.rotation.T))
 
     def moved(self, difference: Array) -> Transform:
         """The pose that lies at this `difference_to`."""
-        turn = Transform.from_rotation_vector(difference[3:]).rotation
+        turn = _rotation(*difference[3:].tolist())
         return Transform(turn @ self.rotation, self.translation + difference[:3])
 
     def interpolate(self, other: Transform, fraction: float) -> Transform:
@@ -108,7 +99,7 @@ class Similarity:
 
 def skew(vector: Array) -> Array:
     """The matrix of the cross product with this vector."""
-    x, y, z = vector
+    x, y, z = vector.tolist()
     return np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]], float)
 
 
@@ -119,8 +110,8 @@ def is_unit(quaternion: Iterable[float]) -> bool:
 
 def carry_covariance(covariance: Array, lever_arm: Array) -> Array:
     """A pose's 6 x 6 covariance, for a point fixed to it at this offset along the map's axes."""
-    jacobian = np.eye(6)
-    jacobian[:3, 3:] = -skew(lever_arm)
+    jacobian = _EYE.copy()
+    jacobian[:3, 3:] = skew(-lever_arm)
     return jacobian @ covariance @ jacobian.T
 
 
@@ -131,3 +122,42 @@ def base_pose(
     map_from_base = map_from_camera @ base_from_camera.inverse()
     lever_arm = map_from_base.translation - map_from_camera.translation
     return map_from_base, carry_covariance(covariance, lever_arm)
+
+
+# A tracked frame converts a dozen rotations, and plain floats do that several times faster.
+
+
+def _rotation(x: float, y: float, z: float) -> Array:
+    """Rodrigues's formula."""
+    half = math.hypot(x, y, z) / 2
+    if not 0 < half < math.inf:
+        return np.eye(3) * (1 if half == 0 else math.nan)
+    scale, w = math.sin(half) / half / 2, math.cos(half)
+    x, y, z = scale * x, scale * y, scale * z
+    return 2 * np.array(
+        [
+            [0.5 - y * y - z * z, x * y - z * w, x * z + y * w],
+            [x * y + z * w, 0.5 - x * x - z * z, y * z - x * w],
+            [x * z - y * w, y * z + x * w, 0.5 - x * x - y * y],
+        ]
+    )
+
+
+def _quaternion(rotation: Array) -> list[float]:
+    (a, b, c), (d, e, f), (g, h, i) = rotation.tolist()
+    multiples = [  # Shepperd's method: the one with the largest diagonal term is the most exact
+        (1 + a - e - i, b + d, c + g, h - f),
+        (b + d, 1 - a + e - i, f + h, c - g),
+        (c + g, f + h, 1 - a - e + i, d - b),
+        (h - f, c - g, d - b, 1 + a + e + i),
+    ]
+    values = multiples[max(range(4), key=lambda k: multiples[k][k])]
+    length = math.copysign(math.hypot(*values), values[3])
+    return [each / length for each in values]
+
+
+def _rotation_vector(rotation: Array) -> list[float]:
+    *axis, w = _quaternion(rotation)
+    sine = math.hypot(*axis)
+    scale = 2 * math.atan2(sine, w) / sine if sine else 0.0
+    return [scale * each for each in axis]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from buildrec_ros.arrays import Array
-from buildrec_ros.geometry.absolute import p3p_ransac, robust_step
+from buildrec_ros.geometry.absolute import p3p_ransac
 from buildrec_ros.geometry.correlation import search
 from buildrec_ros.geometry.errors import NoPoseError, PriorError
 from buildrec_ros.geometry.transform import Transform
@@ -23,11 +23,11 @@ from buildrec_ros.localization.patch_fit import (
 from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.resection import Resection
 
-QUICK_PROBES, PROBES = 20, 40  # of each view
-QUICK_PATCHES = 64
+QUICK_PATCHES, QUICK_STRIDES = 64, (4, 1)
+PROBES = 40  # of each view
 MIN_PROBES = 8
 STRIDES = 4, 8
-MAX_REACH = 8  # in strides
+REACH = 8  # in strides
 MAX_SHIFT_RAD = 0.12  # a prior whose position moves the points further may hold two bays
 MIN_CONTRAST = 3.0  # in grey levels
 PLAIN_SIGHT = 0.25  # of a view's range: this near to it, a frame should show what it shows
@@ -44,22 +44,17 @@ class GuidedSearch:
         shift_m, turn_rad = 3 * np.sqrt(covariance.diagonal().reshape(2, 3).max(1))
         self._is_loose = shift_m > MAX_SHIFT_RAD * distance
         self._radius_px = frame.camera.focal_px * math.hypot(shift_m / distance, turn_rad)
-        self._stride = STRIDES[self._radius_px > 1.3 * MAX_REACH * STRIDES[0]]
+        self._stride = STRIDES[self._radius_px > 1.3 * REACH * STRIDES[0]]
 
     def quick(self, view: MappedView) -> Estimate | None:
         """The pose from a few points of one view, if they leave no doubt."""
         if self._is_loose:
             return None
-        reach = min(int(self._radius_px / self._stride) + 3, MAX_REACH)
-        rays, points, _ = self._probe(view, QUICK_PROBES, reach)
-        if len(rays) < MIN_PROBES:
-            return None
-        pose = robust_step(rays, points, self._prior)
-        fit = fit_patches(self._frame, [view], pose, QUICK_PATCHES, strides=(1,))
+        fit = fit_patches(self._frame, [view], self._prior, QUICK_PATCHES, QUICK_STRIDES)
         if not (fit and fit.is_ample and _is_this_bay(fit)) or fit.is_far:
             return None
         try:
-            return check_lens(self._frame, [view], fit, rays, points)
+            return check_lens(self._frame, [view], fit, fit.seen.rays, fit.seen.points)
         except NoPoseError:
             return None
 
@@ -69,18 +64,16 @@ class GuidedSearch:
             try:
                 return self._correlated(views)
             except NoPoseError:
-                if self._radius_px < MAX_REACH * STRIDES[-1]:
+                if self._radius_px < REACH * STRIDES[-1]:
                     raise
         return self._matched(views)
 
     def _correlated(self, views: Sequence[MappedView]) -> Estimate:
         frame, position = self._frame, self._prior.translation
-        views = [v for v in views if len(v.predict(frame, self._prior, PROBES)[0]) >= QUICK_PROBES]
+        views = [v for v in views if len(v.predict(frame, self._prior, PROBES)[0]) >= PROBES / 2]
         if not views:
             raise NoPoseError(NOTHING_MAPPED)
-        rays, points, detailed = zip(
-            *(self._probe(v, PROBES, MAX_REACH) for v in views), strict=True
-        )
+        rays, points, detailed = zip(*(self._probe(v) for v in views), strict=True)
         if max(detailed) < MIN_PROBES:
             raise NoPoseError("the frame has next to no detail where the map's points are")
         is_plain = any(
@@ -105,12 +98,12 @@ class GuidedSearch:
     def _matched(self, views: Sequence[MappedView]) -> Estimate:
         return Resection(self._frame, self._frame.coarse, views).solve()[0]
 
-    def _probe(self, view: MappedView, count: int, reach: int) -> tuple[Array, Array, int]:
+    def _probe(self, view: MappedView) -> tuple[Array, Array, int]:
         """The rays and points that correlation finds, and at how many the frame has detail."""
         frame = self._frame
-        chosen, guess, warps = view.predict(frame, self._prior, count)
+        chosen, guess, warps = view.predict(frame, self._prior, PROBES)
         pixels, contrast = search(
-            view.image.pyramid, frame.pyramid, view.xy[chosen], guess, warps, self._stride, reach
+            view.image.pyramid, frame.pyramid, view.xy[chosen], guess, warps, self._stride, REACH
         )
         rays = frame.camera.rays(pixels)
         found = np.isfinite(rays[:, 0])

@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 
+import cv2
 import numpy as np
 
 from buildrec_ros.arrays import Array
@@ -63,10 +65,10 @@ class PatchFit:
         own = self.solution.covariance(self.map_drift_rad, self.focal_px, self.reach)
         return own + np.diag([self.position_error**2] * 3 + [0] * 3)
 
-    @property
+    @cached_property
     def error(self) -> float:
         """The position's standard deviation along its worst direction."""
-        return float(np.sqrt(np.linalg.eigvalsh(self.covariance[:3, :3])[-1]))
+        return math.sqrt(cv2.eigen(self.covariance[:3, :3])[1][0, 0])
 
     @property
     def misfit(self) -> float:
@@ -103,6 +105,7 @@ def fit_patches(
 ) -> PatchFit | None:
     """Align about `count` patches, and again if they move the pose beyond their reach."""
     count = max(count // len(views), min(count, MIN_PATCHES))
+    reach_px = SETTLED_PX * max(strides[0] - 1, 1)
     for _ in range(2):
         parts, tried = zip(*(v.observe(frame, pose, count, strides) for v in views), strict=True)
         counts = [len(part.rays) for part in parts]
@@ -112,16 +115,15 @@ def fit_patches(
         solution = resolve_flip(seen, refine(seen, pose))
         moved_rad = reprojection_errors(seen.rays, seen.points, pose)[solution.inliers]
         pose = solution.map_from_camera
-        if np.mean(moved_rad > SETTLED_PX / frame.camera.focal_px) < 0.15:
+        if np.count_nonzero(moved_rad > reach_px / frame.camera.focal_px) < 0.15 * len(moved_rad):
             break
-    found = np.array([each.sum() for each in np.split(solution.inliers, np.cumsum(counts))[:-1]])
-    share = float(np.max(found / np.maximum(tried, MIN_TRACKS)))
-    if found.sum() < MIN_TRACKS or share < MIN_TRACKED_SHARE:
+    bounds = pairwise(accumulate(counts, initial=0))
+    found = [np.count_nonzero(solution.inliers[start:end]) for start, end in bounds]
+    share = float(max(a / max(b, MIN_TRACKS) for a, b in zip(found, tried, strict=True)))
+    if (tracks := int(sum(found))) < MIN_TRACKS or share < MIN_TRACKED_SHARE:
         return None
     errors = np.square([(view.drift_rad, view.position_error) for view in views])
-    drift, error = np.sqrt(found @ errors / found.sum()).tolist()
+    drift, error = np.sqrt(found @ errors / tracks).tolist()
     reach = min(view.reach(pose.translation) for view in views)
     error = math.hypot(error, error * reach, LEAST_ERROR * solution.range)
-    return PatchFit(
-        solution, seen, drift, reach, error, frame.camera.focal_px, int(found.sum()), share
-    )
+    return PatchFit(solution, seen, drift, reach, error, frame.camera.focal_px, tracks, share)

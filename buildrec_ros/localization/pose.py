@@ -1,12 +1,13 @@
 """The camera's pose from a frame and the views that it may show."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
 
 import numpy as np
 
-from buildrec_ros.arrays import Array
+from buildrec_ros.arrays import Array, Arrays
+from buildrec_ros.database.container import Column
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import View
 from buildrec_ros.geometry.calibrated_image import CalibratedImage
@@ -31,8 +32,9 @@ FEW_VIEWS = 3
 MAX_VIEWS = 8
 CACHED_VIEWS = 12
 MAX_ERROR_M = 0.5
-MAX_TURN_DEG = 70.0
+MAX_TURN_RAD = np.radians(70)
 METRES_PER_RAD = 8.0  # what a turn costs against a step, in choosing views
+ODD_VIEW_M = 2.0  # decoding a view is slow, so where they lie closer, every other one serves
 
 
 class PoseEstimator:
@@ -41,7 +43,9 @@ class PoseEstimator:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._mapped: Callable[[int], MappedView | None]
-        self._mapped = lru_cache(CACHED_VIEWS)(partial(_mapped_view, database))
+        self._mapped = lru_cache(CACHED_VIEWS)(
+            partial(_mapped_view, database, cache(partial(database.derived, "points")))
+        )
         self._image: Callable[[int], CalibratedImage]
         self._image = lru_cache(FEW_VIEWS)(partial(_image, database))
 
@@ -62,9 +66,10 @@ class PoseEstimator:
         """The posed views that are most like a camera's, best first."""
         indices, positions, axes = self._poses
         turns = np.arccos(np.clip(axes @ map_from_camera.rotation[:, 2], -1, 1))
-        costs = np.linalg.norm(positions - map_from_camera.translation, axis=1)
-        facing = np.flatnonzero(turns < np.radians(MAX_TURN_DEG))
-        costs = (costs + METRES_PER_RAD * turns)[facing]
+        offsets = positions - map_from_camera.translation
+        costs = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+        (facing,) = (turns < MAX_TURN_RAD).nonzero()
+        costs = (costs + METRES_PER_RAD * turns + ODD_VIEW_M * (indices & 1))[facing]
         return indices[facing[np.argsort(costs)[:count]]].tolist()
 
     @cached_property
@@ -194,8 +199,10 @@ class PoseEstimator:
         return Location(reason=f"{cause}; no relative pose either: {why}")
 
 
-def _mapped_view(database: Database, index: int) -> MappedView | None:
-    row = database.derived("points")[index]
+def _mapped_view(
+    database: Database, rows: Callable[[], Column[Arrays]], index: int
+) -> MappedView | None:
+    row = rows()[index]
     return MappedView(database, index, row) if row else None
 
 

@@ -14,7 +14,8 @@ class Query(CalibratedImage):
 
     def __init__(self, image: Image, camera: Camera, features: LocalFeatures | None = None) -> None:
         small = shrink(to_grey(image), SIDE_PX)
-        super().__init__(small, camera.resized(*size_of(small)), features)
+        size = size_of(small)
+        super().__init__(small, camera if camera.size == size else camera.resized(*size), features)
         self.given_camera, self.fault = camera, ""
         if camera.size != size_of(image):
             self.fault = (

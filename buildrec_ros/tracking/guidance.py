@@ -12,6 +12,7 @@ from buildrec_ros.tracking.estimation.hypothesis import PLAIN_CHI2, TrackHypothe
 from buildrec_ros.tracking.estimation.kalman import POSE
 from buildrec_ros.tracking.estimation.mixture import Mixture
 from buildrec_ros.tracking.estimation.observations import Kind, of_pose
+from buildrec_ros.tracking.freeze import FROZEN
 from buildrec_ros.tracking.tracker import Tracker
 from buildrec_ros.tracking.upright_frame import Finding, UprightFrame
 
@@ -22,10 +23,10 @@ LIKELY, RIVALS = 0.3, 0.05
 
 
 @serial_algebra
-def find_guided(upright: UprightFrame, tracker: Tracker, fault: str) -> Finding:
-    """The pose near a settled hypothesis, or else a search. Nothing, if the frame has a fault."""
-    if fault:
-        return Finding(Recognition(Status.UNKNOWN, reason=fault, pose_reason=fault))
+def find_guided(upright: UprightFrame, tracker: Tracker, frozen: bool) -> Finding:
+    """The pose near a settled hypothesis, or else a search, unless the camera is at fault."""
+    if frozen:
+        return _nothing(FROZEN)
     database, contradicted, guided, failure = tracker.localizer.database, [], None, ""
     for each in _worth_following(tracker.mixture) if tracker.has_points else ():
         location, view = _locate(upright, tracker, each)
@@ -40,6 +41,8 @@ def find_guided(upright: UprightFrame, tracker: Tracker, fault: str) -> Finding:
         if location.pose or location.contradicts_prior:
             contradicted.append(each)
         failure = location.reason
+    if not guided and upright.fault:
+        return _nothing(upright.fault)
     result = upright.search(_expected_views(upright, tracker))
     if guided and not result.pose:
         return Finding(guided, tuple(contradicted), guided=True)
@@ -56,6 +59,10 @@ def named_by_track(result: Recognition, tracker: Tracker) -> Recognition:
     known = [replace(c, posterior=probability) for c in result.candidates if c.view == leader.view]
     best = known[0] if known else _candidate(leader.view, probability, tracker.localizer.database)
     return _named(result, best)
+
+
+def _nothing(fault: str) -> Finding:
+    return Finding(Recognition(Status.UNKNOWN, reason=fault, pose_reason=fault))
 
 
 def _worth_following(mixture: Mixture) -> list[TrackHypothesis]:

@@ -60,11 +60,11 @@ class Novelty:
         self._share += motion.metres / VIEW_M + motion.radians / VIEW_RAD
         self._seconds += abs(motion.seconds)
 
-    def see(self, thumbnail: Thumbnail) -> float:
-        """The share of a new view that has come about since the last call."""
-        tiles, share = thumbnail.pattern, self._share
-        if not any(_same_view(old, tiles) for old in self._recent):
-            self._recent.append(tiles)
+    def see(self, thumbnail: Thumbnail | None) -> float:
+        """The share of a new view since the last call: without a thumbnail, by odometry alone."""
+        share = self._share
+        if thumbnail and not any(_same_view(old, thumbnail.pattern) for old in self._recent):
+            self._recent.append(thumbnail.pattern)
             share, self._seconds = max(share, self._seconds / VIEW_S), 0.0
         self._share = 0.0
         return min(share, 1.0)

@@ -77,13 +77,12 @@ class Session:
 
         # Look where they say, or search the map.
         frozen = self._freeze.repeats(upright.image)
-        fault = FROZEN if frozen else upright.fault
         finding = (
-            find_guided(upright, tracker, fault) if self.fast_path else Finding(upright.search())
+            find_guided(upright, tracker, frozen) if self.fast_path else Finding(upright.search())
         )
 
         # Weigh and correct them. A frozen or covered camera is no evidence.
-        if fault:
+        if fault := FROZEN if frozen else not finding.guided and upright.fault:
             tracker.see_nothing(fault)
         else:
             tracker.update(upright, finding)

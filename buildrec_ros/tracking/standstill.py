@@ -2,9 +2,8 @@
 
 import math
 
-from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.tracking.estimation.odometry import Movement
-from buildrec_ros.tracking.novelty import Thumbnail
+from buildrec_ros.tracking.upright_frame import UprightFrame
 
 STILL_MPS, STILL_RAD_PER_S = 0.03, math.radians(0.5)
 SAME_MOUNTING_DEG = 0.5
@@ -15,7 +14,7 @@ CARRIED = "the view has changed wholly while the wheels stood still"
 
 class Standstill:
     def __init__(self) -> None:
-        self._first: tuple[Thumbnail, Transform] | None = None
+        self._first: UprightFrame | None = None
 
     def move(self, motion: Movement) -> None:
         seconds = min(abs(motion.seconds), 1.0)
@@ -23,11 +22,12 @@ class Standstill:
         if not motion.step or motion.metres > STILL_MPS * seconds or has_turned:
             self._first = None
 
-    def is_broken(self, view: Thumbnail, base_from_camera: Transform) -> bool:
+    def is_broken(self, frame: UprightFrame) -> bool:
         """Whether the view is unlike the first since the base and the camera's head stopped."""
-        first, mounting = self._first or (None, base_from_camera)
-        is_still = first and mounting.distance_to(base_from_camera)[1] < SAME_MOUNTING_DEG
-        if first and is_still and first.correlation(view) >= MIN_CORRELATION:
+        first, mounting = self._first, frame.base_from_camera
+        if not first or first.base_from_camera.distance_to(mounting)[1] > SAME_MOUNTING_DEG:
+            self._first = frame
             return False
-        self._first = view, base_from_camera
-        return bool(is_still)
+        if is_new := first.thumbnail.correlation(frame.thumbnail) < MIN_CORRELATION:
+            self._first = frame
+        return is_new

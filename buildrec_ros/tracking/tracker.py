@@ -83,9 +83,9 @@ class Tracker:
         if why := self._unusable(upright, finding):
             return self.see_nothing(why)
         seen = observations_of(result, mounting, self.localizer.database, self.surroundings.places)
-        novelty = self._novelty.see(upright.thumbnail)
+        novelty = self._novelty.see(None if finding.guided else upright.thumbnail)
         self.mixture.age(novelty)
-        self._is_carried = self._standstill.is_broken(upright.thumbnail, mounting)
+        self._is_carried = self._standstill.is_broken(upright)
         by_time = min(abs(self.motion.seconds) / POSE_VIEW_S, MAX_PACE)
         pace = max(min(self.motion.metres / POSE_VIEW_M, 1.0), by_time)
         miss, prior = partial(self._miss, mounting), partial(self._prior, frame.gps)
