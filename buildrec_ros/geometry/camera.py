@@ -23,6 +23,7 @@ RECTIFIED = "rectified"
 MAX_OFF_CENTRE = 0.24  # of the image's side; a calibration for half the size is off by 0.25
 MAX_RAY_SLOPE = math.tan(math.radians(75))
 _UNDISTORTION = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
+_undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # its names in OpenCV 4 and 5
 
 
 @dataclass(frozen=True)
@@ -191,10 +192,8 @@ class Camera:
             if self.model == "equidistant":
                 xy = cv2.fisheye.undistortPoints(given, self.matrix, self._coefficients)[:, 0]
             else:
-                xy = cv2.undistortImagePoints(
-                    given, self.matrix, self._coefficients, None, _UNDISTORTION
-                ).reshape(-1, 2)
-                xy = (xy - (self.cx, self.cy)) / (self.fx, self.fy)
+                lens = self.matrix, self._coefficients
+                xy = _undistort(given, *lens, R=None, P=None, criteria=_UNDISTORTION).reshape(-1, 2)
             returns = np.linalg.norm(self._distort(xy) - pixels, axis=1) < 0.1
             xy[~returns | (np.linalg.norm(xy, axis=1) > MAX_RAY_SLOPE)] = np.nan
         rays = np.column_stack([xy, np.ones(len(xy))])
