@@ -1,7 +1,7 @@
 """An open landmark database."""
 
 from dataclasses import fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from buildrec_ros.database.container import Column, Container
 from buildrec_ros.database.facts import Landmark
 from buildrec_ros.database.map_frame import MapFrame
 from buildrec_ros.database.positions import Positions
+
+CACHED_VIEWS = 16
 
 
 class Database:
@@ -37,7 +39,8 @@ class Database:
         self.calibrated_views: int = metadata["calibrated_views"]
         self.surveys: list[dict[str, Any]] = metadata.get("surveys", [])
         self.labels = self.container.array("labels")
-        self.views = self.container.column("view", codec.decode_view)
+        views = self.container.column("view", codec.decode_view)
+        self.views = Column(len(views), lru_cache(CACHED_VIEWS)(views.__getitem__))
         self.images = self.container.column("image", codec.decode_image)
 
     @cached_property
