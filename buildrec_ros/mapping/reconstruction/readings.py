@@ -21,6 +21,7 @@ OUT_OF_SIGHT_M, OUT_OF_SIGHT_DEG = 5.0, 30.0
 RICH_FEATURES = 150
 MEETING_M, MEETING_ERRORS = 30.0, 4.0
 CHORD_ERRORS = 12.0  # how far apart two positions are to be, to give a scale
+MAX_CHORD_ERROR = 2.0
 
 
 @dataclass(frozen=True)
@@ -131,9 +132,10 @@ def position_zooms(scene: Scene, readings: Readings) -> Zooms:
         last = first + reach
         metres = np.linalg.norm(positions[last] - positions[first], axis=1) + 1e-9
         units = np.linalg.norm(scene.centres[shots[last]] - scene.centres[shots[first]], axis=1)
-        zooms.values[shots] = np.log(metres / (units + 1e-9))
         error = np.hypot(np.hypot(errors[first], errors[last]) / metres, 0.01)
-        zooms.errors[shots] = error * np.sqrt(reach)
+        telling = error < MAX_CHORD_ERROR  # a receiver may repeat its last fix
+        zooms.values[shots[telling]] = np.log(metres / (units + 1e-9))[telling]
+        zooms.errors[shots[telling]] = error[telling] * np.sqrt(reach)
     return zooms
 
 

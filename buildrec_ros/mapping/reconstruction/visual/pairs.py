@@ -51,9 +51,12 @@ class Matcher:
         if len(usable) < MIN_MATCHES:
             return None
         limit_px = EPIPOLAR_NOISES * float(np.median(a.noise_px[ours]))
-        _, inliers = cv2.findFundamentalMat(
-            here[usable], there[usable], cv2.USAC_FAST, limit_px, 0.99, 2000
-        )
+        try:
+            _, inliers = cv2.findFundamentalMat(
+                here[usable], there[usable], cv2.USAC_FAST, limit_px, 0.99, 2000
+            )
+        except cv2.error:  # it may fail an assertion on two copies of a picture
+            return None
         if inliers is None or inliers.sum() < max(MIN_MATCHES, MIN_SHARE * len(usable)):
             return None
         kept = usable[inliers[:, 0] > 0]
