@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         told = []
         for leg in legs:
             print(f"\n{leg.title}.")
-            told.append(_narrated(robot.drive(leg.shots)))
+            told.append(_narrated(map(robot.show, leg.shots)))
     print(_summary([moment for leg in told for moment in leg]))
     save_picture(args.output, street, told)
     print(f"\nSaved {args.output}")

@@ -10,6 +10,7 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.outputs.bag_writer import BagWriter, header_fields
 from buildrec_ros.outputs.message_fields import image_fields, pose_fields
 from buildrec_ros.sources.bag.reader import TF_MESSAGE
+from buildrec_ros.sources.bag.rig import ODOMETRY
 from buildrec_ros.sources.bag.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from buildrec_ros.tracking.upright_frame import LOOKING_AHEAD
 
@@ -17,7 +18,7 @@ IMAGE_TOPIC = "/camera/image_raw"
 INFO_TOPIC = "/camera/camera_info"
 POSE_TOPIC = "/pose"
 CAMERA_FRAME = "camera_optical"
-BASE_FRAME = "base_link"
+BASE_FRAME = "base_footprint"
 
 
 def write_drive(
@@ -28,7 +29,7 @@ def write_drive(
     codec: str = "",
     map_frame: str = "map",
 ) -> None:
-    """Write stamped photographs, their calibration, the base's poses and the camera's mounting.
+    """Write stamped photographs, their calibration, the base's poses, odometry and the mounting.
 
     `codec` is "jpeg" or "png" for compressed images. Without a mounting the camera looks ahead.
     """
@@ -44,6 +45,8 @@ def write_drive(
                 pose = pose_fields(photo.map_from_camera @ mounting.inverse())
                 fields = {"header": header_fields(stamp, map_frame), "pose": pose}
                 bag.write(POSE_TOPIC, "geometry_msgs/msg/PoseStamped", stamp, fields)
+            if photo.odom_from_base:
+                bag.write("/odom", ODOMETRY, stamp, odometry_fields(stamp, photo.odom_from_base))
             header = {"header": header_fields(stamp, CAMERA_FRAME)}
             if photo.camera:
                 bag.write(INFO_TOPIC, CAMERA_INFO, stamp, header | info_fields(photo.camera))
@@ -64,6 +67,12 @@ def info_fields(camera: Camera) -> dict[str, Any]:
         "r": [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0],
         "p": [value for row in camera.matrix.tolist() for value in (*row, 0.0)],
     }
+
+
+def odometry_fields(stamp_ns: int, odom_from_base: Transform) -> dict[str, Any]:
+    """A nav_msgs/Odometry."""
+    header, pose = header_fields(stamp_ns, "odom"), {"pose": pose_fields(odom_from_base)}
+    return {"header": header, "child_frame_id": BASE_FRAME, "pose": pose}
 
 
 def transform_fields(stamp_ns: int, parent: str, child: str, pose: Transform) -> dict[str, Any]:

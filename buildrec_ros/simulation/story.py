@@ -1,7 +1,7 @@
 """The demo's route, and the record of what the node said along it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ WHEEL_SCALE, WHEEL_DRIFT_RAD_PER_M = 1.01, np.radians(0.02)
 
 @dataclass(frozen=True)
 class Leg:
-    """Each but the first starts with a kidnapping."""
+    """Each but the first starts with a kidnapping, which the wheels do not notice."""
 
     title: str
     shots: Sequence[Shot]
@@ -60,13 +60,18 @@ def route(street: Street) -> list[Leg]:
         (away, end_m + 22, end_m - 34, OVERCAST),
         (to_twin, twin.x, twin.x + 14, DUSK),
     )
-    legs, start_ns = [], START_NS
+    legs, start_ns, wheels = [], START_NS, [Transform.identity()]
     for number, (title, from_m, to_m, light) in enumerate(plans):
         frames, step_m = int(abs(to_m - from_m) / STEP_M), np.copysign(STEP_M, to_m - from_m)
-        shots = drive(street, from_m, frames, step_m, light, number, start_ns, PERIOD_NS)
-        legs.append(Leg(title, list(shots)))
+        shots = list(drive(street, from_m, frames, step_m, light, number, start_ns, PERIOD_NS))
+        wheels = list(wheel_odometry(shots, wheels[-1]))
+        legs.append(Leg(title, list(map(with_odometry, shots, wheels))))
         start_ns += frames * PERIOD_NS
     return legs
+
+
+def with_odometry(shot: Shot, odom_from_base: Transform) -> Shot:
+    return replace(shot, photo=replace(shot.photo, odom_from_base=odom_from_base))
 
 
 def wheel_odometry(shots: Sequence[Shot], start: Transform) -> Iterator[Transform]:

@@ -51,6 +51,7 @@ def test_the_demo_drives_is_lost_finds_itself_and_saves_its_picture_and_bag(star
     assert cv2.imread(str(tmp_path / "demo.jpg")).shape == (900, 1600, 3)
     with Bag(tmp_path / "drive") as bag:
         assert bag.topics["/camera/image_raw/compressed"].count == frames
+        assert bag.topics["/odom"].count == frames
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -18,13 +18,12 @@ from std_msgs.msg import Header
 from buildrec_ros.errors import BuildrecError
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.msg import RecognizedBuilding, Track
-from buildrec_ros.outputs.drive_writer import CAMERA_FRAME, info_fields
-from buildrec_ros.outputs.message_fields import pose_fields
+from buildrec_ros.outputs.drive_writer import CAMERA_FRAME, info_fields, odometry_fields
 from buildrec_ros.ros.clients.client import Client, connected
 from buildrec_ros.ros.loopback import loopback_environment
 from buildrec_ros.ros.messages import filled, image_message, to_stamp, to_transform
 from buildrec_ros.simulation import BASE_FROM_CAMERA, CAMERA, Shot
-from buildrec_ros.simulation.story import Moment, wheel_odometry
+from buildrec_ros.simulation.story import Moment
 
 PATIENCE_S = 120.0
 SETTLE_S = 0.3
@@ -70,7 +69,6 @@ class Robot:
 
     def __init__(self, client: Client, process: "subprocess.Popen[bytes]", log: IO[str]) -> None:
         self._client, self._process, self._log = client, process, log
-        self._odom_from_base = Transform.identity()
         node = client.node
         self._results: list[RecognizedBuilding] = []
         self._tracks: list[Track] = []
@@ -86,19 +84,14 @@ class Robot:
         info.wait_for_all_acked(Duration(seconds=10))
         client.pause(SETTLE_S)
 
-    def drive(self, shots: Sequence[Shot]) -> Iterator[Moment]:
-        """Be put down at the first shot, which the wheels do not notice, and drive on."""
-        for shot, pose in zip(shots, wheel_odometry(shots, self._odom_from_base), strict=True):
-            self._odom_from_base = pose
-            yield self._show(shot)
-
-    def _show(self, shot: Shot) -> Moment:
+    def show(self, shot: Shot) -> Moment:
         """Publish a frame at its own time, and wait for the node's answer."""
         time_ns = shot.photo.stamp_ns or 0
         header = Header(stamp=to_stamp(time_ns), frame_id=CAMERA_FRAME)
         self._tracks.clear()
         self._client.set_time(time_ns)
-        self._odometry.publish(odometry_message(self._odom_from_base, time_ns))
+        assert shot.photo.odom_from_base
+        self._odometry.publish(odometry_message(shot.photo.odom_from_base, time_ns))
         self._images.publish(image_message(shot.photo.load(), header))
         self._expect(
             lambda: (
@@ -119,6 +112,4 @@ class Robot:
 
 
 def odometry_message(odom_from_base: Transform, time_ns: int) -> Odometry:
-    header = Header(stamp=to_stamp(time_ns), frame_id="odom")
-    message = Odometry(header=header, child_frame_id="base_footprint")
-    return filled(message, {"pose": {"pose": pose_fields(odom_from_base)}})
+    return filled(Odometry(), odometry_fields(time_ns, odom_from_base))
