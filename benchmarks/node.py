@@ -1,34 +1,46 @@
 """What the node adds to the library's time, and each of its interfaces on small and large input.
 
-    python -m benchmarks.node [--seconds 10] [--reliable] [--localize]
+    python -m benchmarks.node [--seconds 10] [--reliable] [--localize] [--cores 1 2]
 
 The frames are rendered, and all give a pose. A frame's time in the node runs from when the camera
 began to publish it, or from the previous result if that came later, until its result arrives.
 Short rounds of the library and the node take turns, each while the other is idle. A frame is
 compared with the library's rounds before and after it, so a drift in the host's speed cancels.
 With --localize the robot is parked, and put before another landmark every seventh frame; the
-library's time is still that of a search.
+library's time is still that of a search. --seconds 0 leaves this first table out.
+
+The second table has every topic, service and action of a node that has only so many cores.
 """
 
 import argparse
 import itertools
 import math
+import os
 import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from buildrec_ros.msg import RecognizedBuilding
+from buildrec_ros.msg import RecognizedBuilding, Track
 from buildrec_ros.srv import LoadDatabase, Recognize
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import SetParametersAtomically
+from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, Image, NavSatFix
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from benchmarks import live_node
+from benchmarks.commands import EARTH
 from benchmarks.datasets import print_table
-from benchmarks.live_node import camera_info, header, image_message, running_node
+from benchmarks.live_node import LATCHED, camera_info, header, image_message, running_node
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.editing import build_database
@@ -39,6 +51,7 @@ from buildrec_ros.sources.frames import decode_frame, stamp_ns
 from buildrec_ros.threads import limit_threads
 
 ENCODERS = {"raw": image_message, "JPEG": live_node.compressed_message}
+TRACK_TOPICS = {"track": Track, "track_pose": PoseWithCovarianceStamped, "track_fix": NavSatFix}
 ROUND_S, FRAMES_PER_VIEW = 1.0, 7
 LOST_AFTER_S = 2.0  # a best-effort frame may never arrive
 
@@ -48,28 +61,38 @@ def main():
     parser.add_argument("--seconds", type=float, default=10, help="of camera, for each row")
     parser.add_argument("--reliable", action="store_true", help="a reliable camera")
     parser.add_argument("--localize", action="store_true", help="track, and broadcast map to odom")
+    parser.add_argument("--cores", type=int, nargs="+", default=[1, 2], help="for the interfaces")
     args = parser.parse_args()
     live_node.as_a_camera_driver()
     limit_threads(0)
     with TemporaryDirectory() as folder:
-        streets = {Path(folder, f"{n}.db"): Street(known=n, unknown=0) for n in (6, 60)}
+        streets = {Path(folder, f"{n}.db"): Street(known=n, unknown=0) for n in (4, 40)}
         for path, street in streets.items():
-            build_database(street.references(), path)
+            build_database(replace(street.references(), map_frame=EARTH), path)
         small, large = streets.items()
+        if args.seconds:
+            print_table(
+                ["Frames", "Library", "Decoding", "Node", "Added", "Added, 95th", "Results per s"],
+                [
+                    [f"{size[0]}x{size[1]} {kind}", *latency(*small, size, encode, args)]
+                    for size in ((640, 480), (1920, 1080))
+                    for kind, encode in ENCODERS.items()
+                ],
+                "A 30 Hz camera through the node: medians in ms. Added includes decoding",
+            )
+        times = {
+            f"{label} on {cores}": interfaces(*inputs, size, cores)
+            for label, inputs, size in (
+                ("Small", small, (640, 480)),
+                ("Large", large, (2024, 1518)),
+            )
+            for cores in args.cores
+        }
+        names = next(iter(times.values()))
         print_table(
-            ["Frames", "Library", "Decoding", "Node", "Added", "Added, 95th", "Results per s"],
-            [
-                [f"{size[0]}x{size[1]} {kind}", *latency(*small, size, encode, args)]
-                for size in ((640, 480), (1920, 1080))
-                for kind, encode in ENCODERS.items()
-            ],
-            "A 30 Hz camera through the node: medians in ms. Added includes decoding",
-        )
-        times = interfaces(*small, (640, 480)), interfaces(*large, (2024, 1518))
-        print_table(
-            ["Interface", "6 landmarks, 640x480", "60 landmarks, 2024x1518"],
-            [[name, *(f"{each[name]:.0f}" for each in times)] for name in times[0]],
-            "The node's interfaces, in ms",
+            ["Interface", *times],
+            [[name, *(f"{each[name]:.0f}" for each in times.values())] for name in names],
+            "Medians in ms, by the number of cores: 4 landmarks at 640x480, and 40 at 2024x1518",
         )
 
 
@@ -161,41 +184,103 @@ def latency(database, street, size, encode, args):
     return [f"{figure:.1f}" for figure in figures]
 
 
-def interfaces(database, street, size):
+@contextmanager
+def node_on(cores, database):
+    """The node inherits this thread's cores, and the robot then gets all of its own back."""
+    every = os.sched_getaffinity(0)
+    with ExitStack() as stack:
+        os.sched_setaffinity(0, sorted(every)[:cores])
+        robot = stack.enter_context(running_node(database, camera_mounting=MOUNTING))
+        for thread in os.listdir("/proc/self/task"):
+            os.sched_setaffinity(int(thread), every)
+        yield robot
+
+
+class Caller:
+    """Each method uses one interface, and returns once the node has answered."""
+
+    def __init__(self, robot, view):
+        self.robot, views = robot, live_node.exposures(view)
+        self._frames = {kind: itertools.cycle(list(map(f, views))) for kind, f in ENCODERS.items()}
+
+    def frame(self, kind="raw"):
+        frame = next(self._frames[kind])
+        frame.header = header()
+        return frame
+
+    def show(self, topic="landmark", message_type=RecognizedBuilding, kind="raw"):
+        heard, frame = self.robot.listen(message_type, topic), self.frame(kind)
+        known = len(heard)
+        self.robot.deliver("odom", odometry_message(Transform.identity(), time.time_ns()))
+        self.robot.deliver("gps/fix", NavSatFix(header=frame.header, latitude=51.5, longitude=-0.1))
+        self.robot.send(frame)
+        self.robot.wait(lambda: heard[known:])
+        self.robot.result_for(frame)
+
+    def recognize(self):
+        self.robot.call(Recognize, "recognize", image=self.frame())
+
+    def relocalize(self):
+        """With a stand-in for AMCL, which confirms each seed."""
+        seeds = self.robot.listen(PoseWithCovarianceStamped, "initialpose")
+        seeds.clear()
+        _, result, _ = self.robot.relocalize()
+        self.robot.wait(lambda: seeds or self.show())
+        self.robot.deliver("amcl_pose", seeds[-1], LATCHED)
+        self.robot.wait(result.done)
+
+    def hint(self):
+        taken, hint = self.robot.log.count("took a hint"), self.robot.heard["landmark_pose"][-1]
+        self.robot.deliver("initialpose", hint)
+        self.robot.wait(lambda: self.robot.log.count("took a hint") > taken)
+
+    def set(self, **values):
+        changes = [Parameter(name, value=each).to_parameter_msg() for name, each in values.items()]
+        self.robot.call(SetParametersAtomically, "set_parameters_atomically", parameters=changes)
+
+    def restart(self):
+        for name in "DEACTIVATE", "CLEANUP", "CONFIGURE", "ACTIVATE":
+            transition = Transition(id=getattr(Transition, f"TRANSITION_{name}"))
+            assert self.robot.call(ChangeState, "change_state", transition=transition).success
+
+
+def interfaces(database, street, size, cores):
     camera, (view, *_) = photograph(street, size)
     started = time.perf_counter()
-    with running_node(database, camera_mounting=MOUNTING) as robot:
+    with node_on(cores, database) as robot:
         robot.publisher(CameraInfo, "camera_info").publish(camera_info(camera))
-        times = {"start, until active": 1e3 * (time.perf_counter() - started)}
-        robot.listen(PoseWithCovarianceStamped, "initialpose")
-        frames = itertools.cycle([image_message(each) for each in live_node.exposures(view)])
+        times = {"Start, until active": 1e3 * (time.perf_counter() - started)}
+        robot.publisher(PoseWithCovarianceStamped, "amcl_pose", LATCHED)
+        caller = Caller(robot, view)
 
-        def show():
-            frame = next(frames)
-            frame.header = header()
-            robot.show(frame)
+        def measure(name, action, *arguments):
+            action(*arguments)  # the first finds its topics
+            times[name] = elapsed_ms(action, *arguments, repeats=5)
 
-        def relocalize():
-            _, result, _ = robot.relocalize()
-            robot.wait(lambda: result.done() or show())
+        measure("`image/compressed` to `landmark`", partial(caller.show, kind="JPEG"))
+        measure("`image` to `landmark`", caller.show)
+        measure(
+            "`image` to `landmark_pose`", caller.show, "landmark_pose", PoseWithCovarianceStamped
+        )
+        measure("`~/recognize`", caller.recognize)
+        measure("`~/relocalize`, until `amcl_pose` follows", caller.relocalize)
+        measure("`~/load_database`", robot.call, LoadDatabase, "load_database")
+        measure("`~/reset`", robot.call, Trigger, "reset")
+        measure("Setting a parameter", partial(caller.set, localize=True))
+        for topic, kind in TRACK_TOPICS.items():
+            measure(
+                f"`image`, `odom` and `gps/fix` to `{topic}`, tracking", caller.show, topic, kind
+            )
+        if find_spec("tf2_msgs"):
+            from tf2_msgs.msg import TFMessage
 
-        def explain():
-            pictures = robot.listen(Image, "recognizer/debug_image")
-            pictures.clear()
-            show()
-            robot.wait(lambda: pictures)
-
-        actions = {
-            "`image` to `landmark`": show,
-            "`~/recognize`": lambda: robot.call(Recognize, "recognize", image=next(frames)),
-            "`~/load_database`": lambda: robot.call(LoadDatabase, "load_database"),
-            "`~/reset`": lambda: robot.call(Trigger, "reset"),
-            "`~/relocalize`": relocalize,
-            "`image` to `~/debug_image`": explain,
-        }
-        times |= {name: elapsed_ms(action, repeats=5) for name, action in actions.items()}
+            sent = robot.listen(TFMessage, "/tf")
+            measure("Between transforms on `/tf`", lambda: sent.clear() or robot.wait(lambda: sent))
+        measure("A hint on `initialpose`", caller.hint)
+        measure("`image` to `~/debug_image`", caller.show, "recognizer/debug_image", Image)
         markers = robot.listen(MarkerArray, "recognizer/markers")
-        times["first `~/markers`"] = elapsed_ms(robot.wait, lambda: markers)
+        times["The first `~/markers`"] = elapsed_ms(robot.wait, lambda: markers)
+        measure("Four lifecycle transitions, back to active", caller.restart)
     return times
 
 
