@@ -13,19 +13,19 @@ from buildrec_ros.tracking.estimation.kalman import yaw_of
 # A view shows much the same as a camera within about these.
 ALIKE_M, ALIKE_RAD = 10.0, math.radians(30)
 PLACE_M = 60.0
-MIN_LIKENESS = 0.02
+MIN_OVERLAP = 0.02
 GPS_BLUNDER_M = 75.0  # a reading may be this far off, whatever it claims
 
 
 class Surroundings:
-    """`places` is roughly how many distinct ones the map has."""
+    """`place_count` is roughly how many distinct ones the map has."""
 
     def __init__(self, database: Database) -> None:
         self._map_frame, viewpoints = database.map_frame, database.viewpoints
         self._views = np.flatnonzero(np.isfinite(viewpoints[:, 0]))
         self._xy, self._yaws = viewpoints[self._views, :2], viewpoints[self._views, 3]
         self._heights = viewpoints[self._views, 2]
-        self.places = len(np.unique(self._xy // PLACE_M, axis=0))
+        self.place_count = len(np.unique(self._xy // PLACE_M, axis=0))
 
     def __bool__(self) -> bool:
         """Whether the map says where any view was taken."""
@@ -33,12 +33,12 @@ class Surroundings:
 
     def visibility(self, map_from_camera: Transform, error_m: float) -> float:
         """From 0 to 1, how surely a camera about here looks at something mapped."""
-        return float(self._likeness(map_from_camera, error_m).max())
+        return float(self._overlap(map_from_camera, error_m).max())
 
     def views_like(self, map_from_camera: Transform, error_m: float, count: int) -> list[int]:
         """The views that a camera about here should resemble, best first."""
-        likeness = self._likeness(map_from_camera, error_m)
-        return self._first(-likeness, likeness > MIN_LIKENESS, count)
+        overlap = self._overlap(map_from_camera, error_m)
+        return self._first(-overlap, overlap > MIN_OVERLAP, count)
 
     def views_at(self, reading: Geotag, count: int) -> list[int]:
         """The views nearest to a GPS reading."""
@@ -53,7 +53,7 @@ class Surroundings:
         """Whether a receiver at this position could give the reading."""
         return bool(self._distances(reading, position[None, :2])[0] < _reach_m(reading))
 
-    def _likeness(self, map_from_camera: Transform, error_m: float) -> Array:
+    def _overlap(self, map_from_camera: Transform, error_m: float) -> Array:
         offsets = self._xy - map_from_camera.translation[:2]
         turns = (self._yaws - yaw_of(map_from_camera.rotation[:, 2]) + math.pi) % math.tau - math.pi
         chi2 = (offsets**2).sum(1) / (ALIKE_M**2 + error_m**2)

@@ -82,7 +82,9 @@ class Tracker:
         self._reason = result.reason or result.pose_reason or "the match is too faint"
         if why := self._unusable(upright, finding):
             return self.see_nothing(why)
-        seen = observations_of(result, mounting, self.localizer.database, self.surroundings.places)
+        seen = observations_of(
+            result, mounting, self.localizer.database, self.surroundings.place_count
+        )
         novelty = self._novelty.see(None if finding.guided else upright.thumbnail)
         self.mixture.age(novelty)
         self._is_carried = self._standstill.is_broken(upright)
@@ -94,6 +96,8 @@ class Tracker:
         )
         if result.pose and seen:
             self.measured = BasePose(frame.stamp_ns, seen[0].map_from_base, seen[0].covariance)
+            for each in self.mixture.hypotheses:
+                each.settled &= finding.guided
         leader = self.mixture.leader
         if leader and leader in supported and self.mixture.probability >= FOUND:
             self._confirm(leader, supported[leader], finding)
@@ -111,7 +115,7 @@ class Tracker:
         base = leader.filter.map_from_base
         covariance = leader.filter.covariance[POSE, POSE] + leader.map_covariance
         reason = "" if self.confirmed else self._reason
-        if self.confirmed and leader.kind is Kind.POSE and leader.filter.error_m > PRECISE_M:
+        if self.confirmed and self._needs_pose and leader.filter.error_m > PRECISE_M:
             reason = f"the frame fixes the pose only to {leader.filter.error_m:.1f} m"
         map_frame = self.localizer.database.map_frame
         geotag = map_frame.geotag_of(base.translation, yaw_of(base.rotation[:, 0]))
@@ -156,16 +160,16 @@ class Tracker:
 
     def _confirm(self, leader: TrackHypothesis, match: Association, finding: Finding) -> None:
         seen, ratio = match
-        if not seen or seen.kind is not leader.kind:
+        if not seen or (seen.kind is not leader.kind and self._needs_pose):
             return
         was_found, leader.found, self._why_lost = leader.found, True, ""
         if seen.kind is Kind.PLACE and ratio >= RENEWING_RATIO:
             leader.coasted_m = 0.0
         if ratio < CONFIRMING_RATIO or leader.odds < SURE_ODDS:
             return
-        if seen.kind is Kind.PLACE and self._probation.holds(leader):
+        if leader.kind is Kind.PLACE and self._probation.holds(leader):
             return self.see_nothing(ON_PROBATION)
-        if leader.outranks(seen) and leader.chi2(seen) > PLAIN_CHI2:
+        if seen.kind is Kind.POSE and leader.outranks(seen) and leader.chi2(seen) > PLAIN_CHI2:
             return self.see_nothing("the frame's pose is rough, and does not fit the track")
         if seen.kind is Kind.POSE and not finding.guided:
             place = finding.result.place
@@ -192,7 +196,10 @@ class Tracker:
                 each.found, leader.found = False, not leader.is_hint
             if each.found and (why := self._doubt(each)):
                 each.found = each.settled = False
+                if each is leader and self.mixture.probability >= KEPT:
+                    each.weight = 0.0  # it has drifted, and would only mislead the next fix
                 self._why_lost = "" if self.confirmed else why
+        self.mixture.prune()
 
     def _doubt(self, each: TrackHypothesis) -> str:
         if each is not self.mixture.leader or self.mixture.probability < KEPT:

@@ -179,6 +179,31 @@ def test_places_do_not_stand_in_for_the_poses_of_a_metric_map(robot, street):
     assert robot.see(placed((0, 12))).track.state is TRACKING
 
 
+def test_places_carry_on_an_uncalibrated_cameras_track_where_poses_fail(road):
+    walker = Robot(road, 0.5)
+    walker.see(walker.posed(at(0), 0.5))
+    tracks = [walker.see(placed((3 * i, 6))).track for i in range(1, 20)]
+    assert {track.state for track in tracks} == {TRACKING}
+    assert x_of(tracks[-1]) == pytest.approx(57, abs=3)
+
+
+def test_a_hand_held_camera_may_sway_and_stay_on_its_track(robot):
+    poses = (at(x) @ Transform.from_rotation_vector((0, 0.05 * (x % 2), 0)) for x in range(9))
+    steps = [robot.see(robot.posed(pose)) for pose in poses]
+    assert robot.see(image=DARK).track.pose.map_from_base.translation[0] == pytest.approx(
+        9, abs=0.2
+    )
+    assert {step.track.state for step in steps} == {TRACKING}
+
+
+def test_a_pose_at_a_twin_takes_no_track_from_a_place_that_still_matches(robot):
+    driven(robot, 5)
+    there, here = placed((75, 9), (5, 5)).places
+    places = replace(there, probability=0.96), replace(here, probability=0.04)
+    track = robot.see(replace(robot.posed(at(75)), places=places), at(10)).track
+    assert x_of(track) == pytest.approx(5, abs=0.1)
+
+
 def along(car, log_odds, frames=8, start_m=-150, twin_m=None, **fields):
     """The tracks of a drive that sees its place, and maybe a twin, so well in each frame."""
     offsets = [0] if twin_m is None else [0, twin_m]

@@ -23,7 +23,7 @@ FIRST_GAIN = 2.5  # of a likeness that was expected by a hypothesis with no odds
 CLOSE_M, CLOSE_DEG = 40.0, 60.0
 # Beyond the map's edge, a pose that is rougher than this and than the estimate is often far off.
 ROUGH_M, ROUGHER = 0.08, 1.3
-EXPLAINED = {Kind.POSE: (4.0, 10.0), Kind.PLACE: (60.0, 90.0)}  # metres and degrees
+COARSER = 2.0  # than this, a place does not correct a hypothesis that poses have given
 
 
 class Association(NamedTuple):
@@ -72,9 +72,8 @@ class TrackHypothesis:
         if seen.kind is Kind.LANDMARK:
             return seen.odds * (seen.landmark == self.landmark)
         if self.outranks(seen):
-            apart = self.filter.map_from_base.distance_to(seen.map_from_base)
-            return seen.odds * bool(np.less(apart, EXPLAINED[seen.kind]).all())
-        if self.kind is Kind.POSE:
+            return seen.odds * seen.explains(self.filter.map_from_base)
+        if self.kind is seen.kind is Kind.POSE:
             return seen.odds * (self.chi2(seen) < POSE_GATE_CHI2)
         chi2 = self.filter.chi2(seen.map_from_base, seen.covariance, PLANAR)
         if chi2 > PLACE_GATE_CHI2:
@@ -101,14 +100,16 @@ class TrackHypothesis:
     def outranks(self, seen: Observation) -> bool:
         """Whether the observation is too rough to correct it, or to refute it from close by."""
         error_m = math.sqrt(seen.covariance[0, 0] + seen.covariance[1, 1])
-        is_rough = seen.is_extrapolated and error_m > max(ROUGH_M, ROUGHER * self.filter.error_m)
-        return self.kind is Kind.POSE and (is_rough or seen.kind is Kind.PLACE)
+        if seen.kind is Kind.PLACE:
+            return self.kind is Kind.POSE and error_m > COARSER * self.filter.error_m
+        is_rough = error_m > max(ROUGH_M, ROUGHER * self.filter.error_m)
+        return self.kind is Kind.POSE and seen.is_extrapolated and is_rough
 
     def correct(self, seen: Observation, novelty: float) -> None:
         self.view, self.landmark = seen.view, seen.landmark
         if self.outranks(seen) or seen.kind is Kind.LANDMARK:
             return
-        if seen.kind is not self.kind:
+        if seen.kind is Kind.POSE and self.kind is not Kind.POSE:
             self.filter = PoseFilter.at(seen.map_from_base, seen.covariance, self.filter)
         elif share := 1.0 if seen.kind is Kind.POSE else novelty:
             self.filter = self.filter.corrected(seen.map_from_base, seen.covariance, share)

@@ -26,6 +26,7 @@ POSE_BY_RADIAN = np.array([0.05, 0.05, 0.02, *np.radians([1.0, 1.0, 1.5])])
 POSE_BY_SECOND = np.array([0.005, 0.005, 0.005, *np.radians([0.05, 0.05, 0.02])])
 BIAS_BY_METRE = FIRST_BIAS / 100
 VELOCITY_BY_SECOND = np.array([1.5, 0.7, 0.25])
+SWAY_BY_SECOND = np.array([0.2, 0.2, 0.15, *np.radians([3, 3, 3])])  # a hand-held camera's
 TURN_LASTS_S = 2.0
 
 # This part of a measurement's variance is the map's. It averages out only over so many metres.
@@ -66,9 +67,10 @@ class PoseFilter:
             by_state[:3, 6], by_state[[1, 2, 5], [7, 8, 9]] = shift, ahead
             by_state[1, 9] = ahead**2 / 2
             step = motion.step.moved(by_state[:, BIAS] @ self.bias)
-            metres, radians = motion.metres, motion.radians
+            metres, radians, sway = motion.metres, motion.radians, np.zeros(6)
         else:
             covariance[VELOCITY, VELOCITY] += np.diag(VELOCITY_BY_SECOND**2 * abs(seconds))
+            sway = SWAY_BY_SECOND**2 * abs(seconds)
             turning_s = seconds / (1 + abs(seconds) / (2 * TURN_LASTS_S))
             by_state[PLANAR, [10, 11, 12]] = seconds, seconds, turning_s
             by_state[1, 12] = self.velocity[0] * seconds * turning_s / 2
@@ -77,8 +79,8 @@ class PoseFilter:
             step = Transform.identity().moved(change)
             metres = math.hypot(change[0], change[1], seconds * math.sqrt(covariance[10, 10]))
             radians = abs(change[5])
-        moved = self._moved(step, by_state, covariance, _noise(metres, radians, abs(seconds)))
-        return moved._with_velocity(step, motion)
+        noise = _noise(metres, radians, abs(seconds)) + sway
+        return self._moved(step, by_state, covariance, noise)._with_velocity(step, motion)
 
     def chi2(self, pose: Transform, covariance: Array, axes: list[int] | slice = POSE) -> float:
         """The squared Mahalanobis distance to a measured pose."""

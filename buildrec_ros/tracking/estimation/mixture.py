@@ -88,7 +88,7 @@ class Mixture:
                 before, each.filter = each.filter, each.filter.predicted(motion)
                 ends = before.map_from_base.translation, each.filter.map_from_base.translation
                 each.coasted_m += motion.metres or math.dist(*ends)
-        self._prune()
+        self.prune()
 
     def age(self, novelty: float) -> None:
         """What was the present view becomes an earlier one."""
@@ -117,7 +117,7 @@ class Mixture:
         total = lost + sum(each.weight for each in self.hypotheses)
         for each in self.hypotheses:
             each.weight /= total
-        self._prune()
+        self.prune()
         return supported
 
     def _reconsider_kidnapping(self, of_leader: Association, evidence: FrameEvidence) -> None:
@@ -151,7 +151,7 @@ class Mixture:
                 distinct.append(each)
         self.hypotheses = distinct
 
-    def _prune(self) -> None:
+    def prune(self) -> None:
         self.hypotheses = [
             each
             for each in self.hypotheses

@@ -14,6 +14,7 @@ from buildrec_ros.localization.result import Candidate, Place, Pose, Recognition
 from buildrec_ros.tracking.estimation.kalman import PoseFilter, yaw_of
 
 POSE_ODDS = 1e5  # a pose has passed its own checks
+TWIN_LOG_ODDS = 0.0
 MIN_LOG_ODDS, MAX_ODDS = -2.5, 1e3
 # A likeness means more where it was expected than wherever it may turn up: by at most this, and by
 # no more than the map has other places for it to turn up at.
@@ -37,6 +38,9 @@ class Kind(Enum):
     POSE = auto()
 
 
+WORST_ERROR = {Kind.POSE: (4.0, 10.0), Kind.PLACE: (60.0, 90.0)}  # metres and degrees
+
+
 @dataclass(frozen=True, eq=False)
 class Observation:
     """`odds` are against "somewhere else". `view` is the best view of the `landmark` shown.
@@ -55,21 +59,29 @@ class Observation:
     is_extrapolated: bool = False
     gain: float = 1.0
 
+    def explains(self, map_from_base: Transform) -> bool:
+        """Whether a base there might see this, if the observation is as far off as any is."""
+        metres, degrees = self.map_from_base.distance_to(map_from_base)
+        return metres < WORST_ERROR[self.kind][0] and degrees < WORST_ERROR[self.kind][1]
+
 
 def observations_of(
-    result: Recognition, base_from_camera: Transform, database: Database, places: int
+    result: Recognition, base_from_camera: Transform, database: Database, place_count: int
 ) -> list[Observation]:
-    """The pose, or else the places. In a map with no positions, the landmarks that match.
-
-    `places` is how many the map has.
-    """
-    if not places:
+    """The pose and its rivals, or else the places. With no positions, the landmarks that match."""
+    if not place_count:
         return [_of_landmark(each) for each in result.candidates if each.verified]
-    if result.pose:
-        return [of_pose(result.pose, result.candidates[0].view, base_from_camera, database)]
-    gain = min(EXPECTED_GAIN, places)
-    likely = (place for place in result.places if place.log_odds > MIN_LOG_ODDS)
-    return [replace(_of_place(place, base_from_camera, database), gain=gain) for place in likely]
+    likely = [place for place in result.places if place.log_odds > MIN_LOG_ODDS]
+    seen = [_of_place(place, base_from_camera, database) for place in likely]
+    if not result.pose:
+        return [replace(each, gain=min(EXPECTED_GAIN, place_count)) for each in seen]
+    pose = of_pose(result.pose, result.candidates[0].view, base_from_camera, database)
+    # A twin would give a pose as well, so it keeps its share of the odds.
+    return [pose] + [
+        replace(each, odds=POSE_ODDS * place.probability / likely[0].probability)
+        for place, each in zip(likely[1:], seen[1:], strict=True)
+        if place.log_odds > TWIN_LOG_ODDS and not each.explains(pose.map_from_base)
+    ]
 
 
 def of_pose(pose: Pose, view: int, base_from_camera: Transform, database: Database) -> Observation:
