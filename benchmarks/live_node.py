@@ -24,10 +24,11 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
+from buildrec_ros.outputs.drive_writer import transform_fields
+from buildrec_ros.ros import messages
 from buildrec_ros.ros.clients.client import connected
 from buildrec_ros.ros.clients.demo_robot import node_command
 from buildrec_ros.ros.loopback import loopback_environment
-from buildrec_ros.ros.messages import to_stamp
 
 PATIENCE_S = 120
 RATE_HZ = 30
@@ -181,7 +182,7 @@ def topic_of(frame):
 
 def header(stamp_ns=None, frame_id="camera_optical"):
     return Header(
-        stamp=to_stamp(time.time_ns() if stamp_ns is None else stamp_ns), frame_id=frame_id
+        stamp=messages.to_stamp(time.time_ns() if stamp_ns is None else stamp_ns), frame_id=frame_id
     )
 
 
@@ -196,14 +197,7 @@ def with_noise(pixels):
 
 
 def image_message(pixels, stamp_ns=None, frame_id="camera_optical"):
-    return Image(
-        header=header(stamp_ns, frame_id),
-        height=pixels.shape[0],
-        width=pixels.shape[1],
-        encoding="bgr8" if pixels.ndim == 3 else "mono8",
-        step=pixels[0].nbytes,
-        data=array.array("B", pixels.tobytes()),
-    )
+    return messages.image_message(pixels, header(stamp_ns, frame_id))
 
 
 def compressed_message(pixels, stamp_ns=None, codec="jpeg"):
@@ -216,10 +210,8 @@ def compressed_message(pixels, stamp_ns=None, codec="jpeg"):
 def tf_message(parent, child, pose, stamp_ns=0):
     from tf2_msgs.msg import TFMessage  # the ROS wheels lack it
 
-    link = TransformStamped(header=header(stamp_ns, parent), child_frame_id=child)
-    p, q = link.transform.translation, link.transform.rotation
-    p.x, p.y, p.z, q.x, q.y, q.z, q.w = *pose.translation.tolist(), *pose.quaternion.tolist()
-    return TFMessage(transforms=[link])
+    fields = transform_fields(stamp_ns, parent, child, pose)
+    return TFMessage(transforms=[messages.filled(TransformStamped(), fields)])
 
 
 def camera_info(camera):

@@ -1,12 +1,13 @@
-"""The tracker's figures. Run `speed` on a quiet machine."""
+"""The tracker's figures. Run `speed` and `live` on a quiet machine."""
 
 import argparse
 
-from benchmarks.tracking import drive, rendered, streets
+from benchmarks.tracking import drive, live, rendered, streets
 
 PARTS = {
     "drive": drive.report,
     "speed": drive.report_speed,
+    "live": live.report,
     "streets": streets.report,
     "rendered": rendered.report,
 }

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,10 +43,16 @@ def driven(*spans: str, manifest: Path = FIRST) -> list[Photo]:
         return [replace(photo, load=photo.load().view) for photo in photos]
 
 
-def mapped(span: str) -> Recognizer:
+@contextmanager
+def built(span: str) -> Iterator[Path]:
     with TemporaryDirectory() as folder:
         build_database(open_references(recorded(folder, span)), Path(folder, "db"))
-        return Recognizer(Path(folder, "db"))
+        yield Path(folder, "db")
+
+
+def mapped(span: str) -> Recognizer:
+    with built(span) as database:
+        return Recognizer(database)
 
 
 def covered(photos: list[Photo], start: int, metres: float) -> list[Photo]:

@@ -1,6 +1,5 @@
 """The debug image and the markers. Neither is drawn unless someone listens."""
 
-import array
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,7 +12,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import Landmark
 from buildrec_ros.localization.cloud import map_points
-from buildrec_ros.ros.messages import header_of, pose_message
+from buildrec_ros.ros.messages import header_of, image_message, pose_message
 from buildrec_ros.tracking.frame import Step
 
 MAX_LABELS = 200
@@ -30,25 +29,25 @@ class Display:
         self._images = node.create_publisher(Image, "~/debug_image", 1)
         self._markers = node.create_publisher(MarkerArray, "~/markers", 10)
         self._listeners = 0
-        self._places: dict[Landmark, Point] | None = None
+        self._locations: dict[Landmark, Point] | None = None
 
     def forget_landmarks(self) -> None:
-        self._listeners, self._places = 0, None
+        self._listeners, self._locations = 0, None
 
     def show_landmarks(self, database: Database) -> None:
         """Send the landmarks if a listener has come since the last call."""
         before, self._listeners = self._listeners, self._markers.get_subscription_count()
         if self._listeners <= before:
             return
-        if self._places is None:
-            self._places = _places(database)
+        if self._locations is None:
+            self._locations = _locations(database)
         frame = database.map_frame.frame_id
         markers = [Marker(action=Marker.DELETEALL)]
-        if self._places:
+        if self._locations:
             markers.append(_marker(frame, "landmarks", Marker.SPHERE_LIST, BLUE, (1, 1, 1)))
-            markers[-1].points = list(self._places.values())
+            markers[-1].points = list(self._locations.values())
         markers += _map_markers(database)
-        for number, (landmark, place) in enumerate(list(self._places.items())[:MAX_LABELS]):
+        for number, (landmark, place) in enumerate(list(self._locations.items())[:MAX_LABELS]):
             markers.append(_label(frame, "names", landmark, place))
             markers[-1].id = number
         self._markers.publish(MarkerArray(markers=markers))
@@ -61,7 +60,7 @@ class Display:
 
     def _answer_markers(self, step: Step, frame: str) -> list[Marker]:
         landmark, markers = step.recognition.landmark, []
-        if landmark and self._places and (place := self._places.get(landmark)):
+        if landmark and self._locations and (place := self._locations.get(landmark)):
             markers.append(_marker(frame, "recognized", Marker.SPHERE, GREEN, (1.5, 1.5, 1.5)))
             markers[-1].pose.position = place
             markers.append(_label(frame, "recognized_name", landmark, place))
@@ -89,33 +88,23 @@ def _map_markers(database: Database) -> list[Marker]:
     return [each for each in (route, cloud) if each.points]
 
 
-def _places(database: Database) -> dict[Landmark, Point]:
+def _locations(database: Database) -> dict[Landmark, Point]:
     """Each landmark's location, or else where its first view was taken."""
-    places = {}
+    locations = {}
     for label, view in zip(*np.unique(database.labels, return_index=True), strict=True):
         landmark = database.landmarks[label]
         if landmark.location:
-            places[landmark] = _point(landmark.location)
+            locations[landmark] = _point(landmark.location)
         elif database.posed_views and (pose := database.views[view].map_from_camera):
-            places[landmark] = _point(pose.translation)
-    return places
+            locations[landmark] = _point(pose.translation)
+    return locations
 
 
 def _debug_image(step: Step, database: Database) -> Image:
     from buildrec_ros.outputs.explain import explain
 
     image = np.zeros((1, 1), np.uint8) if step.image is None else step.image
-    picture = explain(image, step.recognition, database)
-    height, width = picture.shape[:2]
-    data = array.array("B", picture.tobytes())
-    return Image(
-        header=header_of(step.frame),
-        height=height,
-        width=width,
-        encoding="bgr8",
-        step=3 * width,
-        data=data,
-    )
+    return image_message(explain(image, step.recognition, database), header_of(step.frame))
 
 
 def _label(frame: str, group: str, landmark: Landmark, place: Point) -> Marker:
