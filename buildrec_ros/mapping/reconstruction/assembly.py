@@ -15,7 +15,12 @@ from buildrec_ros.mapping.reconstruction.placing import (
     level_at_start,
     place,
 )
-from buildrec_ros.mapping.reconstruction.readings import ODOMETRY_ERROR, Readings, odometry_motions
+from buildrec_ros.mapping.reconstruction.readings import (
+    ODOMETRY_ERROR,
+    Readings,
+    discord,
+    odometry_motions,
+)
 from buildrec_ros.mapping.reconstruction.visual.adjustment import Motion, Position, adjust
 from buildrec_ros.mapping.reconstruction.visual.scene import NONE, Scene
 
@@ -111,6 +116,8 @@ class Assembly:
             if piece != largest:
                 own = self._placements[piece].errors(scene.centres[shots])
                 errors[shots] = np.hypot(errors[shots], own)
+            if self.scale_by != "odometry":
+                errors[shots, 0] = np.maximum(errors[shots, 0], discord(scene, shots, readings))
         return errors
 
     def _drop_contradicted(self) -> None:
@@ -119,8 +126,7 @@ class Assembly:
         roots = np.arange(len(scene.shots))
         for shot in np.flatnonzero(scene.parent != NONE):
             roots[shot] = roots[scene.parent[shot]]
-        misses = (readings.antennas(scene, placed) - readings.positions[placed])[:, :2]
-        off = np.linalg.norm(misses, axis=1) > OUTLIER_ERRORS * readings.errors_m[placed, 0] + 1
+        off = readings.misses(scene, placed) > OUTLIER_ERRORS * readings.errors_m[placed, 0] + 1
         for root in np.unique(roots[placed]):
             own = roots[placed] == root
             if off[own].sum() > max(0.8 * readings.located[placed[own]].sum(), 2):

@@ -11,6 +11,7 @@ from buildrec_ros.arrays import Array
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.reconstruction.graph import UNKNOWN_ZOOM, Edge, Zooms
 from buildrec_ros.mapping.reconstruction.visual.adjustment import Motion
+from buildrec_ros.mapping.reconstruction.visual.growth import MIN_SUPPORT
 from buildrec_ros.mapping.reconstruction.visual.scene import NONE, Scene
 
 ODOMETRY_ERROR, ODOMETRY_NOISE_M, ODOMETRY_TURN_ERROR = 0.02, 0.01, 0.05
@@ -22,6 +23,8 @@ RICH_FEATURES = 150
 MEETING_M, MEETING_ERRORS = 30.0, 4.0
 CHORD_ERRORS = 12.0  # how far apart two positions are to be, to give a scale
 MAX_CHORD_ERROR = 2.0
+USUAL_MISS_ERRORS = 2.0
+OUTLIERS_S = 20.0  # a receiver may be wrong for half of this
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Readings:
     def antennas(self, scene: Scene, shots: Array) -> Array:
         """Where the scene has the points that the positions are of."""
         return scene.centres[shots] + scene.rotations[shots] @ self.antenna
+
+    def misses(self, scene: Scene, shots: Array) -> Array:
+        """How far those lie from the positions, seen from above."""
+        return np.hypot(*(self.antennas(scene, shots) - self.positions[shots])[:, :2].T)
 
     def may_meet(self, a: int, b: int) -> bool:
         """Whether the positions, if there are any, let two shots show one place."""
@@ -115,28 +122,52 @@ def bridges(scene: Scene, readings: Readings) -> list[Edge]:
 
 
 def position_zooms(scene: Scene, readings: Readings) -> Zooms:
-    """From chords of the route that are long enough for the positions' errors."""
-    zooms = Zooms.none(len(scene.shots))
+    """From chords of the route: where there are any, those that cross no break in its scale."""
+    zooms, ties = Zooms.none(len(scene.shots)), scene.ties()
     for piece in np.unique(scene.piece[scene.placed]):
-        shots = np.flatnonzero((scene.piece == piece) & readings.located)
-        if len(shots) < 2:
-            continue
-        positions, errors = readings.positions[shots, :2], readings.errors_m[shots, 0]
-        smooth = median_filter(positions, (5, 1), mode="nearest")
-        reach = 1
-        while reach < len(shots) - 1 and np.median(
-            np.linalg.norm(smooth[reach:] - smooth[:-reach], axis=1)
-        ) < CHORD_ERRORS * np.median(errors):
-            reach = min(2 * reach, len(shots) - 1)
-        first = np.clip(np.arange(len(shots)) - (reach + 1) // 2, 0, len(shots) - 1 - reach)
-        last = first + reach
-        metres = np.linalg.norm(positions[last] - positions[first], axis=1) + 1e-9
-        units = np.linalg.norm(scene.centres[shots[last]] - scene.centres[shots[first]], axis=1)
-        error = np.hypot(np.hypot(errors[first], errors[last]) / metres, 0.01)
-        telling = error < MAX_CHORD_ERROR  # a receiver may repeat its last fix
-        zooms.values[shots[telling]] = np.log(metres / (units + 1e-9))[telling]
-        zooms.errors[shots[telling]] = error[telling] * np.sqrt(reach)
+        shots = np.flatnonzero(scene.piece == piece)
+        breaks = np.flatnonzero(ties[shots[2:]] < MIN_SUPPORT) + 1
+        runs = [shots[a : b + 1] for a, b in pairwise([0, *breaks, len(shots)])]
+        for run in (shots, *runs):
+            if len(located := run[readings.located[run]]) > 1:
+                values, errors = _chord_zooms(scene, readings, located)
+                own = np.isfinite(errors) & ((located > run[0]) | (run[0] == shots[0]))
+                zooms.values[located[own]], zooms.errors[located[own]] = values[own], errors[own]
     return zooms
+
+
+def discord(scene: Scene, shots: Array, readings: Readings) -> Array:
+    """How far runs of positions are missed, where that is beyond their error.
+
+    Clouds, or a bus that is followed, mislead the images with no sign of doubt.
+    """
+    located = shots[readings.located[shots]]
+    if not len(located):
+        return np.zeros(len(shots))
+    stamps_ns = [scene.shots[shot].photo.stamp_ns or 0 for shot in located[[0, -1]]]
+    span_s = abs(stamps_ns[1] - stamps_ns[0]) / 1e9 or np.inf
+    window = int(np.clip(OUTLIERS_S / span_s * len(located), 3, len(located) + 2)) | 1
+    misses = median_filter(readings.misses(scene, located), window, mode="mirror")
+    misses *= misses > USUAL_MISS_ERRORS * readings.errors_m[located, 0]
+    return np.asarray(np.interp(shots, located, misses))
+
+
+def _chord_zooms(scene: Scene, readings: Readings, shots: Array) -> tuple[Array, Array]:
+    """By chords that are long enough for the positions' errors. One that tells nothing has NaN."""
+    positions, errors = readings.positions[shots, :2], readings.errors_m[shots, 0]
+    smooth = median_filter(positions, (5, 1), mode="nearest")
+    reach = 1
+    while reach < len(shots) - 1 and np.median(
+        np.linalg.norm(smooth[reach:] - smooth[:-reach], axis=1)
+    ) < CHORD_ERRORS * np.median(errors):
+        reach = min(2 * reach, len(shots) - 1)
+    first = np.clip(np.arange(len(shots)) - (reach + 1) // 2, 0, len(shots) - 1 - reach)
+    last = first + reach
+    metres = np.linalg.norm(positions[last] - positions[first], axis=1) + 1e-9
+    units = np.linalg.norm(scene.centres[shots[last]] - scene.centres[shots[first]], axis=1)
+    error = np.hypot(np.hypot(errors[first], errors[last]) / metres, 0.01)
+    error[error > MAX_CHORD_ERROR] = np.nan  # as when a receiver repeats its last fix
+    return np.log(metres / (units + 1e-9)), error * np.sqrt(reach)
 
 
 def _step(scene: Scene, readings: Readings, earlier: int, later: int) -> Transform | None:

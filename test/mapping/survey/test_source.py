@@ -94,6 +94,11 @@ def test_folders_name_the_views_and_a_stranger_is_kept_without_a_pose(tmp_path):
     assert source.survey["placed"] == 6
 
 
+def test_copies_of_one_picture_are_refused_in_a_line(shared_data):
+    with pytest.raises(InputError, match="cannot map"):
+        survey(shared_data / "user_files" / "exif")
+
+
 def panning():
     image, matrix = passing(2, 14)[2][0], SMALL.matrix
     turns = (cv2.Rodrigues(np.array([0, 0.05 * step, 0]))[0] for step in range(-2, 3))
