@@ -53,10 +53,10 @@ class Database:
     @cached_property
     def indexed(self) -> Array:
         """Where each view of the index is now, or -1. Views after all these were added since."""
-        places = np.full(self.container.metadata.get("indexed_views", len(self.views)), -1)
-        still_here = self.serials[self.serials < len(places)]
-        places[still_here] = np.arange(len(still_here))
-        return places
+        indices = np.full(self.container.metadata.get("indexed_views", len(self.views)), -1)
+        still_here = self.serials[self.serials < len(indices)]
+        indices[still_here] = np.arange(len(still_here))
+        return indices
 
     @property
     def unindexed_views(self) -> int:
@@ -96,8 +96,8 @@ class Database:
         def decode(data: bytes) -> Arrays:
             row = codec.decode_arrays(data)
             if "partners" in row:
-                places = np.searchsorted(self.serials, row["partners"])
-                row["partners"] = places[self.serials.take(places, mode="clip") == row["partners"]]
+                at = np.searchsorted(self.serials, row["partners"])
+                row["partners"] = at[self.serials.take(at, mode="clip") == row["partners"]]
             return row
 
         return self.container.column(column, decode)

@@ -61,7 +61,7 @@ def rank_in_cell(xy: Array, side_px: float) -> Array:
 
 def _gaps(similarity: Array, chosen: Array, xy: Array) -> tuple[Array, Array]:
     """How far each row falls short of one at its chosen column, and at the best elsewhere."""
-    rows, places = np.arange(len(chosen)), xy @ [1, 1j]
+    rows, pixels = np.arange(len(chosen)), xy @ [1, 1j]
     own, rival = similarity[rows, chosen], np.zeros(len(chosen))
     table, taken = similarity, chosen
     for _ in range(MAX_SCALES):
@@ -69,6 +69,6 @@ def _gaps(similarity: Array, chosen: Array, xy: Array) -> tuple[Array, Array]:
         table[each, taken] = -1
         taken = table.argmax(1)
         rival[rows] = table[each, taken]
-        same = np.abs(places[taken] - places[chosen[rows]]) < SAME_BLOB_PX
+        same = np.abs(pixels[taken] - pixels[chosen[rows]]) < SAME_BLOB_PX
         table, rows, taken = table[same], rows[same], taken[same]
     return np.maximum(1 - own, 1e-4), np.maximum(1 - rival, 1e-4)

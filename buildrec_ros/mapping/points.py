@@ -42,14 +42,14 @@ class EarlierPoints:
         return row and row | {"partners": np.array(partners, np.int32)}
 
 
-def views_near(positions: Array, places: Array) -> list[int]:
-    """The views that may be partners of cameras at these places. An unknown position is NaN."""
-    known, places = np.isfinite(positions[:, 0]), places[np.isfinite(places[:, 0])]
-    if not (len(places) and known.any()):
+def views_near(positions: Array, changed: Array) -> list[int]:
+    """The views that may be partners of cameras at `changed`. An unknown position is NaN."""
+    known, changed = np.isfinite(positions[:, 0]), changed[np.isfinite(changed[:, 0])]
+    if not (len(changed) and known.any()):
         return []
     from scipy.spatial import KDTree  # slow to import
 
-    nearest = KDTree(positions[known]).query(places, min(NEIGHBOURS, known.sum()))[1]
+    nearest = KDTree(positions[known]).query(changed, min(NEIGHBOURS, known.sum()))[1]
     return list(np.flatnonzero(known)[np.unique(nearest)].tolist())
 
 

@@ -1,7 +1,7 @@
 """Placing a second drive in a database's frame, by localising its key frames there.
 
-Odometry drifts, so no one transform fits a whole drive. Each frame is placed from the fixes
-nearest to it along the route, carried to it by the drive's own poses.
+Odometry drifts, so no one transform fits a whole drive. Each frame is placed from the control
+points nearest to it along the route, carried to it by the drive's own poses.
 """
 
 import logging
@@ -17,7 +17,7 @@ from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.keyframes import KeyFrame
 from buildrec_ros.mapping.stretches import route_m
 
-MIN_ANCHORS = 3
+MIN_LOCALISED = 3
 NEIGHBOURS = 8
 MAX_REACH_M = 100.0
 # Two poses agree within these, plus the share of the route between them that odometry may drift.
@@ -28,8 +28,8 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Fix:
-    """A key frame that was localised: where the drive says it is, and where the database does."""
+class _Control:
+    """A control point: a key frame as the drive places it, and as the database does."""
 
     route_m: float
     drive_from_camera: Transform
@@ -49,29 +49,31 @@ def register(
     """
     route = route_m(keys)
     posed = [(key, key.map_from_camera) for key in keys if key.map_from_camera]
-    fixes = [
-        _Fix(at, pose, found[key.index])
+    controls = [
+        _Control(at, pose, found[key.index])
         for (key, pose), at in zip(posed, route, strict=True)
         if key.index in found
     ]
     if not (conflict := target.conflict_with(drive)):
-        agreeing = sum(_agree(fix.drive_from_camera, fix.map_from_camera, 0) for fix in fixes)
-        if len(fixes) < MIN_ANCHORS:
+        agreeing = sum(
+            _agree(control.drive_from_camera, control.map_from_camera, 0) for control in controls
+        )
+        if len(controls) < MIN_LOCALISED:
             _log.warning("the drive does not overlap the database, so its poses go in unchecked")
-        if len(fixes) < MIN_ANCHORS or 2 * agreeing >= len(fixes):
+        if len(controls) < MIN_LOCALISED or 2 * agreeing >= len(controls):
             return list(keys), drive
         conflict = f"its frame '{drive.frame_id}' is not the database's frame of that name"
-    anchors = _confirmed(fixes)
-    if len(anchors) < max(MIN_ANCHORS, len(fixes) / 2):
+    inliers = _confirmed(controls)
+    if len(inliers) < max(MIN_LOCALISED, len(controls) / 2):
         raise InputError(
             f"cannot add the drive's poses: {conflict}, and it cannot be registered, since "
-            f"{len(fixes)} of its {len(keys)} key frames were localised in the database and "
-            f"{len(anchors)} of those agree with its own motion. Start the drive on mapped ground"
+            f"{len(controls)} of its {len(keys)} key frames were localised in the database and "
+            f"{len(inliers)} of those agree with its own motion. Start the drive on mapped ground"
         )
-    anchors_m = np.array([anchor.route_m for anchor in anchors])
+    inliers_m = np.array([inlier.route_m for inlier in inliers])
     placed, errors = [], []
     for (key, pose), at in zip(posed, route, strict=True):
-        near = [anchors[i] for i in _nearest(anchors_m, at)]
+        near = [inliers[i] for i in _nearest(inliers_m, at)]
         if abs(near[0].route_m - at) <= MAX_REACH_M:
             estimate = _blend(near, pose, at)
             placed.append(replace(key, map_from_camera=estimate))
@@ -80,7 +82,7 @@ def register(
     metres, degrees = np.sqrt(np.mean(np.square(errors), axis=0)).tolist()
     _log.warning(
         "registered the drive to '%s' at %d of its %d key frames, to %.2f m and %.2f degrees: %s",
-        *(target.frame_id, len(anchors), len(keys), metres, degrees, conflict),
+        *(target.frame_id, len(inliers), len(keys), metres, degrees, conflict),
     )
     if lost := len(keys) - len(placed):
         _log.warning("left out %d key frames over %g m from any of those", lost, MAX_REACH_M)
@@ -92,18 +94,24 @@ def register(
     )
 
 
-def _confirmed(fixes: Sequence[_Fix]) -> list[_Fix]:
-    """The fixes that most of their neighbours predict. That drops one at a twin, or a bay off."""
-    route = np.array([fix.route_m for fix in fixes])
+def _confirmed(controls: Sequence[_Control]) -> list[_Control]:
+    """Those that most of their neighbours predict. That drops one at a twin, or a bay off."""
+    route = np.array([control.route_m for control in controls])
 
-    def votes(fix: _Fix) -> list[bool]:
-        others = (fixes[i] for i in _nearest(route, fix.route_m) if fixes[i] is not fix)
+    def votes(control: _Control) -> list[bool]:
+        others = (
+            controls[i] for i in _nearest(route, control.route_m) if controls[i] is not control
+        )
         return [
-            _agree(o.predict(fix.drive_from_camera), fix.map_from_camera, o.route_m - fix.route_m)
+            _agree(
+                o.predict(control.drive_from_camera),
+                control.map_from_camera,
+                o.route_m - control.route_m,
+            )
             for o in others
         ]
 
-    return [fix for fix in fixes if 2 * sum(cast := votes(fix)) > len(cast)]
+    return [control for control in controls if 2 * sum(cast := votes(control)) > len(cast)]
 
 
 def _agree(a: Transform, b: Transform, travel_m: float) -> bool:
@@ -113,15 +121,15 @@ def _agree(a: Transform, b: Transform, travel_m: float) -> bool:
 
 
 def _nearest(route: Array, at_m: float) -> Array:
-    """The places in a sorted route of its few entries nearest to a point, nearest first."""
+    """The indices in a sorted route of its few entries nearest to a point, nearest first."""
     middle = int(np.searchsorted(route, at_m))
     around = np.arange(max(0, middle - NEIGHBOURS), min(len(route), middle + NEIGHBOURS))
     return around[np.argsort(np.abs(route[around] - at_m), kind="stable")[:NEIGHBOURS]]
 
 
-def _blend(anchors: Sequence[_Fix], drive_from_camera: Transform, at_m: float) -> Transform:
-    """The mean of the anchors' predictions, of which the nearer count more."""
-    predictions = [anchor.predict(drive_from_camera) for anchor in anchors]
-    weights = [1 / (SMOOTHING_M**2 + (anchor.route_m - at_m) ** 2) for anchor in anchors]
+def _blend(inliers: Sequence[_Control], drive_from_camera: Transform, at_m: float) -> Transform:
+    """The mean of the inliers' predictions, of which the nearer count more."""
+    predictions = [inlier.predict(drive_from_camera) for inlier in inliers]
+    weights = [1 / (SMOOTHING_M**2 + (inlier.route_m - at_m) ** 2) for inlier in inliers]
     differences = [predictions[0].difference_to(each) for each in predictions]
     return predictions[0].moved(np.average(differences, axis=0, weights=weights))

@@ -18,9 +18,9 @@ _log = logging.getLogger(__name__)
 
 
 class Roster:
-    """`read` gives the view and the JPEG that were entered at a place.
+    """`read` gives the view and the JPEG that were entered at an index.
 
-    `labels` are the views' places in `ids`, and `names` are hashes of their names.
+    `labels` are the views' indices in `ids`, and `names` are hashes of their names.
     """
 
     def __init__(self, read: Callable[[int], tuple[View, bytes]]) -> None:
@@ -58,8 +58,8 @@ class Roster:
 
     def _holders(self, view: View, jpeg: bytes) -> Iterable[str]:
         """The landmarks that have this photograph, however an earlier release encoded it."""
-        for place in self._namesakes[name_hash(view)][-MAX_NAMESAKES:]:
-            other, other_jpeg = self._read(place)
+        for index in self._namesakes[name_hash(view)][-MAX_NAMESAKES:]:
+            other, other_jpeg = self._read(index)
             if _identity(other) == _identity(view) and _look_alike(jpeg, other_jpeg):
                 yield other.landmark
 

@@ -78,8 +78,8 @@ def name_by_stretch(
     ids = (name for name in map(STRETCH_ID.format, count(1)) if name not in taken)
     route = route_m(keys)
     poses = [view.map_from_camera for view in mapped] + [key.map_from_camera for key in keys]
-    places = np.array([_place(pose) if pose else NOWHERE for pose in poses]).reshape(-1, 6)
-    tree = KDTree(places)
+    viewpoints = np.array([_viewpoint(pose) if pose else NOWHERE for pose in poses]).reshape(-1, 6)
+    tree = KDTree(viewpoints)
     names = [view.landmark for view in mapped]
     current, start_m = "", -np.inf
     for at, key in enumerate(keys):
@@ -87,10 +87,10 @@ def name_by_stretch(
         earlier = len(mapped) + np.searchsorted(route, route[at] - 2 * SAME_PLACE_M)
         near = []
         if key.map_from_camera:
-            here = places[len(mapped) + at]
+            here = viewpoints[len(mapped) + at]
             near = [i for i in tree.query_ball_point(here, SAME_PLACE_M) if i < earlier]
         if near:
-            names.append(names[near[np.argmin(np.linalg.norm(places[near] - here, axis=1))]])
+            names.append(names[near[np.argmin(np.linalg.norm(viewpoints[near] - here, axis=1))]])
             start_m = -np.inf
             continue
         if route[at] - start_m >= stretch_m:
@@ -122,5 +122,5 @@ def _level(viewpoint: Array) -> Transform:
     return Transform(rotation, np.array([x, y, 0]))
 
 
-def _place(pose: Transform) -> Array:
+def _viewpoint(pose: Transform) -> Array:
     return np.concatenate([pose.translation, TURN_M_PER_RAD * pose.rotation[:, 2]])

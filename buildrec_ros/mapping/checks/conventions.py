@@ -10,9 +10,9 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.geometry.relative import refine_motion, sampson_errors
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.lens import MAX_CHANGE
-from buildrec_ros.mapping.checks.pair import MIN_MATCHES, Pair
+from buildrec_ros.mapping.checks.pair import MIN_MATCHES, ViewPair
 
-PosedPair = tuple[Pair, Transform, Transform]
+PosedPair = tuple[ViewPair, Transform, Transform]
 Change = Callable[[Transform], Transform]
 
 MIN_PAIRS = 3

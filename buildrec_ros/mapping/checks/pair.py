@@ -22,7 +22,7 @@ MIN_PARALLAX_PX = 4.0
 
 
 @dataclass(frozen=True)
-class Pair:
+class ViewPair:
     """The features `ours` of the first image, and the `theirs` that match them in the second."""
 
     first: CalibratedImage
@@ -31,7 +31,7 @@ class Pair:
     theirs: Array
 
     @classmethod
-    def of(cls, first: CalibratedImage, second: CalibratedImage) -> "Pair":
+    def of(cls, first: CalibratedImage, second: CalibratedImage) -> "ViewPair":
         ours, theirs, ratios = first.fine.match(second.fine, FEATURES)
         return cls(first, second, ours[ratios < MAX_RATIO], theirs[ratios < MAX_RATIO])
 
@@ -65,7 +65,7 @@ class Pair:
             return motion
         return second_from_first if self.share_fitting(second_from_first) > 0.5 else None
 
-    def resect(self, motion: Transform, other: "Pair") -> tuple[Transform, float] | None:
+    def resect(self, motion: Transform, other: "ViewPair") -> tuple[Transform, float] | None:
         """The pose in our first camera of the other pair's second, and the distance to the points.
 
         Both pairs have the same first image. `motion` is ours.

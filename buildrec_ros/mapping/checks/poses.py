@@ -13,7 +13,7 @@ from buildrec_ros.database.facts import View
 from buildrec_ros.geometry.calibrated_image import CalibratedImage
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.checks.conventions import check_convention, check_focal_length
-from buildrec_ros.mapping.checks.pair import Pair
+from buildrec_ros.mapping.checks.pair import ViewPair
 from buildrec_ros.mapping.depth.partners import Partners
 
 SAMPLE = 10  # pairs, and as many again of those that turn most
@@ -87,7 +87,7 @@ class PoseCheck:
             )
         return list(found)
 
-    def _true_pose(self, view: int, pair: Callable[[int, int], Pair]) -> Transform | None:
+    def _true_pose(self, view: int, pair: Callable[[int, int], ViewPair]) -> Transform | None:
         """Where pairs of other views put this one, unless any of them agrees with its pose.
 
         A pair fits whatever its baseline's length. So no view may be in all the pairs, unless ours
@@ -114,7 +114,7 @@ class PoseCheck:
                 return pose
         return None
 
-    def _fitted(self, pair: Callable[[int, int], Pair], a: int, b: int) -> Transform | None:
+    def _fitted(self, pair: Callable[[int, int], ViewPair], a: int, b: int) -> Transform | None:
         return pair(a, b).fitted(
             self._poses[b].inverse() @ self._poses[a], self._error_m, MAX_DIRECTION_RAD
         )
@@ -128,5 +128,5 @@ class PoseCheck:
         ]
         return list(dict.fromkeys(self._near(view)[:WITNESSES] + in_order))
 
-    def _pair(self, first: int, second: int) -> Pair:
-        return Pair.of(self._image(first), self._image(second))
+    def _pair(self, first: int, second: int) -> ViewPair:
+        return ViewPair.of(self._image(first), self._image(second))

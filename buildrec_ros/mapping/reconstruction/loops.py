@@ -16,7 +16,7 @@ from buildrec_ros.mapping.reconstruction.links import (
     joins_among,
 )
 from buildrec_ros.mapping.reconstruction.readings import Readings
-from buildrec_ros.mapping.reconstruction.visual.growth import Matches
+from buildrec_ros.mapping.reconstruction.visual.growth import ShotMatches
 from buildrec_ros.mapping.reconstruction.visual.pairs import MOST_BACK, Matcher
 from buildrec_ros.mapping.reconstruction.visual.scene import NONE, Scene
 from buildrec_ros.recognition.words import WordIndex, build_word_index
@@ -90,7 +90,7 @@ class LoopFinder:
 
     def _link(self, later: int, earlier: int) -> Link | None:
         scene, pair = self._scene, self._matcher.pair(later, earlier)
-        matches = pair and Matches(scene, [pair])
+        matches = pair and ShotMatches(scene, [pair])
         guess = matches and matches.by_points()
         if not (matches and guess):
             return None

@@ -52,7 +52,7 @@ def place(
     middle = np.median(model, 0)
     model = model - middle
     errors, shared = readings.errors_m[located], np.sqrt(readings.shared[located])[:, None]
-    slack = np.hypot(errors, DRIFT * np.linalg.norm(model, axis=1)[:, None])
+    tolerance_m = np.hypot(errors, DRIFT * np.linalg.norm(model, axis=1)[:, None])
     level = _levelling(up)
 
     def misses(terms: Array) -> Array:
@@ -67,11 +67,13 @@ def place(
             (terms[3] - zoom_prior[0]) / zoom_prior[1],
         ]
 
-    yaw, zoom, shift = _first_guess(level.apply(model), target, slack[:, 0])
+    yaw, zoom, shift = _first_guess(level.apply(model), target, tolerance_m[:, 0])
     level, terms = Rotation.from_rotvec(yaw * UP) * level, np.r_[0, 0, 0, zoom, shift]
     for _ in range(3):
-        fitting = np.linalg.norm((misses(terms) / slack)[:, :2], axis=1) < OUTLIER_ERRORS
-        weights = fitting[:, None] / (errors * shared) / np.hypot(1, misses(terms) / slack / 3)
+        fitting = np.linalg.norm((misses(terms) / tolerance_m)[:, :2], axis=1) < OUTLIER_ERRORS
+        weights = (
+            fitting[:, None] / (errors * shared) / np.hypot(1, misses(terms) / tolerance_m / 3)
+        )
         found = least_squares(residuals, terms, args=(weights,))
         terms = found.x
     covariance = np.linalg.inv(found.jac.T @ found.jac + 1e-9 * np.eye(7))
@@ -105,7 +107,7 @@ def _levelling(up: Array) -> Rotation:
     return Rotation.from_rotvec(np.arctan2(sine, up[2]) * (axis / sine if sine else np.eye(3)[0]))
 
 
-def _first_guess(model: Array, target: Array, slack: Array) -> tuple[float, float, Array]:
+def _first_guess(model: Array, target: Array, tolerance_m: Array) -> tuple[float, float, Array]:
     """The yaw, the scale's logarithm and the shift, by the two positions that most agree with."""
     ours, theirs = model[:, :2] @ [1, 1j], target[:, :2] @ [1, 1j]
     random = np.random.default_rng(0)
@@ -113,7 +115,7 @@ def _first_guess(model: Array, target: Array, slack: Array) -> tuple[float, floa
     b = (a + random.integers(1, len(ours), size=TRIALS)) % len(ours)
     factors = (theirs[a] - theirs[b] + 1e-9) / (ours[a] - ours[b] + 1e-9)
     shifts = theirs[a] - factors * ours[a]
-    misses = np.abs(factors[:, None] * ours + shifts[:, None] - theirs) / slack
+    misses = np.abs(factors[:, None] * ours + shifts[:, None] - theirs) / tolerance_m
     best = np.minimum(misses, OUTLIER_ERRORS).sum(1).argmin()
     factor, shift = factors[best], shifts[best]
     height = np.median(target[:, 2] - abs(factor) * model[:, 2])

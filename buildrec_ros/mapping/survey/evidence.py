@@ -13,8 +13,8 @@ from buildrec_ros.localization.result import Pose
 from buildrec_ros.mapping.reconstruction.readings import Readings
 from buildrec_ros.tracking.upright_frame import LOOKING_AHEAD
 
-SLOPE_RAD, ANCHOR_RAD = np.radians(3), np.radians(0.3)
-ANCHOR_ERROR_M, ANCHORS_ALIKE = 0.02, 5
+SLOPE_RAD, LOCALISED_RAD = np.radians(3), np.radians(0.3)
+LOCALISED_ERROR_M, LOCALISED_ALIKE = 0.02, 5
 VERTICAL_ERRORS, NO_ALTITUDE_M = 1.5, 1000.0
 WANDER_S, WANDER_PHOTOGRAPHS = 60.0, 2.0  # over which a receiver's error stays much the same
 STEADY_ERROR_M = 0.3  # the part of it that does not wander, which is all of RTK's
@@ -78,13 +78,13 @@ def with_positions(readings: Readings, known: Mapping[int, Sequence[float]]) -> 
     return replace(readings, positions=positions, errors_m=errors, shared=shared)
 
 
-def with_anchors(readings: Readings, anchors: Mapping[int, Pose]) -> Readings:
-    """`anchors` are the poses that a database gives some shots. Their errors are much the same."""
+def with_localised(readings: Readings, found: Mapping[int, Pose]) -> Readings:
+    """`found` are the poses that a database gives some shots. Their errors are much the same."""
     ups = np.full_like(readings.ups, np.nan)
-    ups[list(anchors)] = [pose.map_from_camera.rotation[2] for pose in anchors.values()]
+    ups[list(found)] = [pose.map_from_camera.rotation[2] for pose in found.values()]
     known = {}
-    for shot, pose in anchors.items():
+    for shot, pose in found.items():
         variance = np.linalg.eigvalsh((pose.covariance - pose.map_covariance)[:3, :3])[-1]
-        known[shot] = *pose.map_from_camera.translation, np.sqrt(ANCHOR_ERROR_M**2 + variance)
-    anchored = with_positions(replace(readings, ups=ups, up_error_rad=ANCHOR_RAD), known)
-    return replace(anchored, shared=anchored.shared * min(len(anchors), ANCHORS_ALIKE))
+        known[shot] = *pose.map_from_camera.translation, np.sqrt(LOCALISED_ERROR_M**2 + variance)
+    located = with_positions(replace(readings, ups=ups, up_error_rad=LOCALISED_RAD), known)
+    return replace(located, shared=located.shared * min(len(found), LOCALISED_ALIKE))

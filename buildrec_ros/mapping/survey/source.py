@@ -19,7 +19,7 @@ from buildrec_ros.mapping.reconstruction.pipeline import Reconstruction, reconst
 from buildrec_ros.mapping.reconstruction.readings import Readings
 from buildrec_ros.mapping.reconstruction.visual.scene import Scene
 from buildrec_ros.mapping.reconstruction.visual.shots import Shot, describe, moving_frames
-from buildrec_ros.mapping.registration import MIN_ANCHORS
+from buildrec_ros.mapping.registration import MIN_LOCALISED
 from buildrec_ros.mapping.releases import up_to_date
 from buildrec_ros.mapping.survey import evidence
 from buildrec_ros.mapping.survey.positions import KnownPositions
@@ -115,8 +115,8 @@ class _Survey:
             found = self._known.found
             known = {at: found[each.name] for at, each in enumerate(photos) if each.name in found}
             return evidence.with_positions(readings, known)
-        if database and len(anchors := self._localise(scene, database)) >= MIN_ANCHORS:
-            return evidence.with_anchors(readings, anchors)
+        if database and len(poses := self._localise(scene, database)) >= MIN_LOCALISED:
+            return evidence.with_localised(readings, poses)
         self._frame = database.map_frame if database else evidence.earth_frame(photos)
         return evidence.with_geotags(readings, photos, self._frame, self._recording.antenna)
 

@@ -43,7 +43,7 @@ class Guess:
         return self.support >= AMPLE_SUPPORT and self.explains.mean() >= WELL_EXPLAINED
 
 
-class Matches:
+class ShotMatches:
     """A shot's matches with placed shots of one piece, by the scene's numbers of the features."""
 
     def __init__(self, scene: Scene, pairs: Sequence[Pair]) -> None:
@@ -138,7 +138,7 @@ def grow(scene: Scene, pairs: Iterable[Sequence[Pair]]) -> None:
 
 
 def _place(scene: Scene, shot: int, pairs: Sequence[Pair]) -> Guess | None:
-    matches, parent = Matches(scene, pairs), max(pairs, key=lambda pair: len(pair.ours)).earlier
+    matches, parent = ShotMatches(scene, pairs), max(pairs, key=lambda pair: len(pair.ours)).earlier
     guesses = list(filter(None, [matches.by_points()]))
     if not any(each.is_sure for each in guesses):
         guesses = [each for each in guesses if each.support >= MIN_SUPPORT]
@@ -194,7 +194,7 @@ def _rolled(scene: Scene, shot: int, parent: int) -> Transform | None:
     return step if np.linalg.norm(step.translation) > WHEELS_M else None
 
 
-def _steered(matches: Matches, start: Transform, rolled: Transform, guess: Guess) -> Guess:
+def _steered(matches: ShotMatches, start: Transform, rolled: Transform, guess: Guess) -> Guess:
     """A flat wall allows two motions. Where the wheels went another way, theirs is judged."""
     seen, way = (start.inverse() @ guess.pose).translation, unit(rolled.translation)
     length = float(np.linalg.norm(seen))
