@@ -116,8 +116,7 @@ class Assembly:
             if piece != largest:
                 own = self._placements[piece].errors(scene.centres[shots])
                 errors[shots] = np.hypot(errors[shots], own)
-            if self.scale_by != "odometry":
-                errors[shots, 0] = np.maximum(errors[shots, 0], discord(scene, shots, readings))
+            errors[shots, 0] = np.maximum(errors[shots, 0], discord(scene, shots, readings))
         return errors
 
     def _drop_contradicted(self) -> None:
