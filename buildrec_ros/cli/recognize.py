@@ -77,7 +77,11 @@ def _as_text(photo: Photo, result: Recognition) -> str:
         text = f"{result.status.value} ({result.reason})"
     if pose := result.pose:
         text += f", camera at {located(pose.map_from_camera.translation, pose.covariance)}"
-    elif landmark:
+    elif place := result.place:
+        text += ", near {:.0f} {:.0f} +/- {:.0f} m".format(*place.position[:2], place.error_m)
+    if result.place and result.place.latitude is not None:
+        text += f", latitude {result.place.latitude:.7f}, longitude {result.place.longitude:.7f}"
+    if landmark and not pose:
         text += f", no pose ({result.pose_reason})"
     return printable(f"{photo.name}: {text}")
 

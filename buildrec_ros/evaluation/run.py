@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any
 
-from buildrec_ros.database.facts import Photo, Source
+from buildrec_ros.database.facts import MapFrame, Photo, Source
 from buildrec_ros.errors import InputError
 from buildrec_ros.evaluation.metrics import Metrics, measure
 from buildrec_ros.evaluation.recovery import RecoveryJudge
@@ -76,7 +76,7 @@ def evaluate(
     if not trials:
         raise InputError("there are no queries to evaluate")
     metrics = measure(trials, recognizer.threshold)
-    notes = tuple(gaps.notes(metrics, conflict))
+    notes = tuple(gaps.notes(metrics, queries.map_frame, conflict))
     track = measure_track(track_trials) if track_trials else None
     return Evaluation(metrics, trials, tolerance, notes, track, track_trials)
 
@@ -88,6 +88,7 @@ class _Gaps:
         self._unreadable: list[str] = []
         self._absent_labels: set[str] = set()
         self._has_poses, self._judged_by_pose, self._pose_reason = False, 0, ""
+        self._judged_by_geotag = False
 
     def __call__(self, photo: Photo, answer: Recognition, trial: Trial) -> None:
         if answer.status is Status.BAD_IMAGE and len(self._unreadable) < EXAMPLES:
@@ -98,12 +99,17 @@ class _Gaps:
         if trial.accepted and not answer.pose:
             self._pose_reason = answer.pose_reason
         self._has_poses |= photo.map_from_camera is not None
+        self._judged_by_geotag |= bool(trial.place and not trial.true_position)
         self._judged_by_pose += photo.landmark is None and trial.truth is not None
 
-    def notes(self, metrics: Metrics, conflict: str) -> Iterator[str]:
+    def notes(self, metrics: Metrics, frame: MapFrame, conflict: str) -> Iterator[str]:
         yield from self._unreadable
-        if self._has_poses and conflict:
+        if self._has_poses and not frame.repeatable:
+            yield f"Odometry is no truth: frame '{frame.frame_id}' starts anew in every recording."
+        elif self._has_poses and conflict:
             yield f"The true poses were not used: {conflict}."
+        if self._judged_by_geotag:
+            yield "GPS or geotags stood for the truth, so the errors include their own."
         if metrics.pose and not metrics.pose.published and self._pose_reason:
             yield f"No pose was published: {self._pose_reason}."
         if self._judged_by_pose:

@@ -63,3 +63,15 @@ def test_evaluate_scores_and_draws_the_track(street_database, manifest, tmp_path
     assert (track["route_m"], track["tracking"]) == pytest.approx((1.5, 0.8))
     assert max(track[name]["max"] for name in ("along_m", "across_m", "height_m")) < 0.05
     assert "The track over the mapped route" in report.read_text(encoding="utf-8")
+
+
+def test_a_map_of_geotags_answers_on_the_earth_and_is_judged_by_them(
+    street_folder, tmp_path, capsys
+):
+    image, table, path = street_folder / "bakery" / "1.png", tmp_path / "a.csv", tmp_path / "a.db"
+    table.write_text(f"image,latitude,longitude\n{image},51.5,-0.1\n")
+    assert main(["build", str(table), "-o", str(path)]) == 0
+    assert main(["recognize", str(path), str(image)]) == 0
+    assert " m, latitude 51.5000000, longitude -0.1000000, no pose" in capsys.readouterr().out
+    assert main(["evaluate", str(path), str(table)]) == 0
+    assert "geotags stood for the truth" in capsys.readouterr().out
