@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.datasets import DATA
 from buildrec_ros.ros.loopback import loopback_environment
 
 pytest_plugins = ["drive_support", "street_support"]
-
-SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 os.environ.update(loopback_environment())
 # A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
@@ -26,6 +25,6 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of real photographs, which is no part of the repository."""
-    if not SHARED_DATA.is_dir():
-        pytest.skip("the real photographs are not at ../shared/data")
-    return SHARED_DATA
+    if not DATA.is_dir():
+        pytest.skip(f"the real photographs are not at {DATA}: set BUILDREC_DATA")
+    return DATA

@@ -1,5 +1,6 @@
 """Manifests: tables of photographs with their landmark, pose and calibration."""
 
+import logging
 import math
 import os
 import unicodedata
@@ -41,12 +42,24 @@ def read_manifest(
         _lens(row)
         note_landmark(row, landmarks)
     check_readings(table.rows)
+    _warn_of_two_spellings(table)
     photos = (with_readings(_photo(row, calibration), row) for row in table.rows)
     unlabelled = need_labels and "landmark" not in table.columns
     is_route = unlabelled and _is_route(table)
     if unlabelled and not is_route and len(set(map(_folder, table.rows))) > 1:
         photos = (replace(each, landmark=Path(each.name).parent.name or None) for each in photos)
     return Source(photos, len(table.rows), landmarks, is_route=is_route)
+
+
+def _warn_of_two_spellings(table: Table) -> None:
+    """Two ids of one building would make every answer for it ambiguous."""
+    spellings: dict[str, str] = {}
+    for label, row in {_label(row) or "": row for row in table.rows}.items():
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if (first := spellings.setdefault(plain, label)) != label:
+            logging.getLogger(__name__).warning(
+                "%s: '%s' and '%s' are taken for two landmarks", row.place, label, first
+            )
 
 
 def _is_route(table: Table) -> bool:

@@ -126,3 +126,10 @@ def test_a_damaged_manifest_is_read_or_refused_with_an_input_error(manifest):
         path.write_bytes(data)
         with suppress(InputError):
             assert all(photo.load().shape == (64, 96, 3) for photo in photos(path))
+
+
+def test_two_spellings_of_one_id_are_named(manifest, caplog):
+    photos(manifest("image,landmark\nphotos/a.jpg,cafe\nphotos/a.jpg,bar\nphotos/a.jpg,Cafe."))
+    assert [each.split(", ")[-1] for each in caplog.messages] == [
+        "line 4: 'Cafe.' and 'cafe' are taken for two landmarks"
+    ]
