@@ -80,7 +80,8 @@ def p3p_ransac(rays: Array, points: Array, tolerance_rad: float, needed: int) ->
 def refine(seen: Correspondences, start: Transform) -> Solution:
     """Gauss-Newton with a Geman-McClure loss. Points weigh by their noise and depth error."""
     pose, whitening = start, whitener(seen, start)
-    distance = median(np.linalg.norm(seen.points - pose.translation, axis=1))
+    offsets = seen.points - pose.translation
+    distance = math.sqrt(median(np.einsum("ni,ni->n", offsets, offsets)))
     for _ in range(LINEARISATIONS):
         plain = linearise(seen.rays, seen.points, pose)
         rows = whitening[:, 0] * plain[:, :1] + whitening[:, 1] * plain[:, 1:]
@@ -160,13 +161,12 @@ def _reweighted_step(rows: Array) -> tuple[Array, Array, float]:
     """
     jacobian, residuals, step = rows[:6].reshape(6, -1), rows[9], np.zeros(6)
     for remaining in range(REWEIGHTINGS, -1, -1):
-        cost = np.square(residuals).sum(0)
+        cost = np.einsum("in,in->n", residuals, residuals)
         scale = max(median(cost) / MEDIAN_CHI2, 1e-12)
         if remaining:
-            weighted = (rows[:6] * np.square(scale / (scale + cost / 6))).reshape(6, -1)
-            change = cv2.solve(weighted @ jacobian.T, weighted @ residuals.reshape(-1, 1))[
-                1
-            ].ravel()
+            weighted = (rows[:6] * np.square(6 * scale / (6 * scale + cost))).reshape(6, -1)
+            normal, pull = weighted @ jacobian.T, weighted @ residuals.reshape(-1, 1)
+            change = cv2.solve(normal, pull)[1].ravel()
             residuals -= (change @ jacobian).reshape(2, -1)
             step += change
     return step, cost, scale

@@ -17,7 +17,7 @@ from buildrec_ros.tracking.guidance import find_guided, named_by_track
 from buildrec_ros.tracking.timeline import Order, Timeline
 from buildrec_ros.tracking.track import Track
 from buildrec_ros.tracking.tracker import Tracker
-from buildrec_ros.tracking.upright_frame import Finding, UprightFrame
+from buildrec_ros.tracking.upright_frame import Finding, UprightFrame, warm_up
 
 SILENT = "no frames are coming"
 
@@ -56,6 +56,8 @@ class Session:
         self.settings = settings or SessionSettings()
         self._freeze = FreezeDetector()
         self.forget()
+        if fast_path:
+            warm_up()
         if previous and previous._tracker.go_on_in(localizer):
             self._timeline, self._tracker = previous._timeline, previous._tracker
             self._freeze = previous._freeze

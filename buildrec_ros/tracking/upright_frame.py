@@ -3,9 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+
+import numpy as np
 
 from buildrec_ros.features.image import check_image
+from buildrec_ros.features.local import frame_features
 from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import locate_base
@@ -13,6 +16,7 @@ from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.localization.result import Recognition, Status
 from buildrec_ros.localization.upright import Turn
 from buildrec_ros.recognition.stopwatch import Stopwatch
+from buildrec_ros.threads import serial_algebra
 from buildrec_ros.tracking.estimation.hypothesis import TrackHypothesis
 from buildrec_ros.tracking.frame import Frame, Step
 from buildrec_ros.tracking.novelty import Thumbnail
@@ -87,3 +91,10 @@ class UprightFrame:
         """Upright, unless the database's own views lie as this camera does."""
         turn, views = Turn.upright(self.frame.base_from_camera), self._localizer.database.views
         return Turn() if turn.degrees and turn == Turn.upright(views[0].map_from_camera) else turn
+
+
+@cache
+@serial_algebra
+def warm_up() -> None:
+    """Load what a process's first search would, so that no frame waits for it."""
+    frame_features(np.random.default_rng(0).integers(256, size=(48, 320), dtype=np.uint8))
