@@ -10,16 +10,15 @@ from benchmarks.tracking import streets
 from benchmarks.tracking.replay import replay
 from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.tracking import tracker
-from buildrec_ros.tracking.estimation import kalman, mixture, observations
+from buildrec_ros.tracking.estimation import hypothesis, mixture, observations
 
 CHOICES = (
+    (hypothesis, "FIRST_GAIN", (1.5, 2.5, 6.0)),
     (observations, "EXPECTED_GAIN", (20.0, 60.0, 150.0)),
-    (tracker, "SEEN_IF_IN_VIEW", (0.3, 0.5, 0.7)),
-    (tracker, "CONFIRMING_RATIO", (20.0, 60.0, 150.0)),
-    (mixture, "MIN_LOST", (0.005, 0.02)),
-    (observations, "MIN_LOG_ODDS", (-6.0, -2.5)),
-    (observations, "MAX_ODDS", (1e3, 1e4)),
-    (kalman, "SHARED_VARIANCE", (0.5, 0.8)),
+    (observations, "MIN_LOG_ODDS", (-3.5, -2.5, -1.5)),
+    (tracker, "SEEN_IF_IN_VIEW", (0.5, 0.7)),
+    (mixture, "NOT_CARRIED", (0.1, 0.25)),
+    (observations, "OWN_ERROR", ((1.0, 0.7), (1.3, 0.9))),
 )
 # What a frame costs, against the whole share found: one that is tracking, or coasting, far off.
 WRONG_COST, ADRIFT_COST = 0.03, 0.0002
@@ -44,9 +43,9 @@ def rows(localizer: Localizer) -> Iterator[list[object]]:
             score, figures = measured()
             if score > best + MIN_GAIN:
                 best, chosen = score, value
-            yield [f"{name} = {value:g}" + " (better)" * (chosen == value), *figures]
+            yield [f"{name} = {value}" + " (better)" * (chosen == value), *figures]
         setattr(module, name, chosen)
-    yield [", ".join(f"{name} = {getattr(m, name):g}" for m, name, _ in CHOICES), *measured()[1]]
+    yield [", ".join(f"{name} = {getattr(m, name)}" for m, name, _ in CHOICES), *measured()[1]]
 
 
 if __name__ == "__main__":
