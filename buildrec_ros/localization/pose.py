@@ -31,7 +31,7 @@ from buildrec_ros.localization.result import Location, Pose, RelativePose
 FEW_VIEWS = 3
 MAX_VIEWS = 8
 CACHED_VIEWS = 12
-MAX_ERROR_M = 0.5
+MAX_ERROR_M = 0.5, 1.0  # the more in a map that is itself placed no better, as by GPS
 MAX_TURN_RAD = np.radians(70)
 METRES_PER_RAD = 8.0  # what a turn costs against a step, in choosing views
 ODD_VIEW_M = 2.0  # decoding a view is slow, so where they lie closer, every other one serves
@@ -172,7 +172,8 @@ class PoseEstimator:
             relative = _relative(view.name, view.map_from_camera.inverse() @ pose, moved)
         if not map_frame.metric:
             return Location(None, relative, "the database's map has no scale")
-        covariance, limit = fit.covariance + estimate.lens_covariance, MAX_ERROR_M
+        covariance = fit.covariance + estimate.lens_covariance
+        limit = np.clip(map_frame.alignment_error_m, *MAX_ERROR_M)
         if fit.is_far:
             error, limit = np.linalg.eigvalsh(covariance[:3, :3])[-1] ** 0.5, MAX_FAR_ERROR_M
         if error > limit:

@@ -9,6 +9,7 @@ from buildrec_ros.database.database import Database
 from buildrec_ros.database.facts import MapFrame, Photo, Source
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
+from buildrec_ros.localization.patch_fit import PatchFit
 from buildrec_ros.localization.pose import PoseEstimator
 from buildrec_ros.localization.query import Query
 from buildrec_ros.mapping.editing import build_database
@@ -142,6 +143,14 @@ def test_the_maps_alignment_error_is_part_of_the_covariance(database, street, im
     rough = in_frame(database, MapFrame(alignment_error_m=3, alignment_error_rad=0.1))
     deviations = np.sqrt(np.diag(locate(rough, image, street.camera).pose.covariance))
     assert deviations == pytest.approx([3, 3, 3, 0.1, 0.1, 0.1], rel=0.02)
+
+
+def test_a_rougher_pose_is_given_only_in_a_map_that_is_as_rough(
+    database, street, image, monkeypatch
+):
+    monkeypatch.setattr(PatchFit, "error", 0.8)
+    assert "uncertain by 0.8 m" in locate(database, image, street.camera).reason
+    assert locate(in_frame(database, MapFrame(alignment_error_m=2)), image, street.camera).pose
 
 
 def test_a_map_without_scale_gives_only_a_relative_pose(database, street, image, truth):
