@@ -34,6 +34,7 @@ SETTLED = 0.99  # a search that is less sure is repeated on the next frame
 CONFIRMING_RATIO = 60.0
 RENEWING_RATIO = 5.0  # a place that falls short of that has still corrected the odometry
 PRECISE_M = 0.35  # with a wider `error_m`, a pose may well be half a metre off
+ROUGH_M, POSES_LAST_NS = 2.0, 30 * 10**9  # the same for an uncalibrated camera that has had a pose
 MAX_COASTING_M = 100.0
 MAX_ERROR_M = {Kind.POSE: 15.0, Kind.PLACE: 40.0}
 SEEN_IF_IN_VIEW = 0.7  # the chance that a frame shows what is mapped and in view
@@ -50,6 +51,7 @@ class Tracker:
         self.mixture, self.motion = Mixture(), Movement()
         self.confirmed: TrackHypothesis | None = None
         self.measured: BasePose | None = None
+        self._posed_ns = -math.inf
         self._odometer, self._novelty, self._stamp_ns = Odometer(), Novelty(), 0
         self._probation, self._standstill = Probation(), Standstill()
         self._reason, self._why_lost, self._why_withheld = Track.reason, "", ""
@@ -96,6 +98,7 @@ class Tracker:
         )
         if result.pose and seen:
             self.measured = BasePose(frame.stamp_ns, seen[0].map_from_base, seen[0].covariance)
+            self._posed_ns = frame.stamp_ns
             for each in self.mixture.hypotheses:
                 each.settled &= finding.guided
         leader = self.mixture.leader
@@ -115,7 +118,7 @@ class Tracker:
         base = leader.filter.map_from_base
         covariance = leader.filter.covariance[POSE, POSE] + leader.map_covariance
         reason = "" if self.confirmed else self._reason
-        if self.confirmed and self._needs_pose and leader.filter.error_m > PRECISE_M:
+        if self.confirmed and leader.filter.error_m > self._precise_m:
             reason = f"the frame fixes the pose only to {leader.filter.error_m:.1f} m"
         map_frame = self.localizer.database.map_frame
         geotag = map_frame.geotag_of(base.translation, yaw_of(base.rotation[:, 0]))
@@ -135,6 +138,13 @@ class Tracker:
             return
         x, y, _ = pose.map_from_base.translation
         self.mixture.suggest(of_hint(pose, self.surroundings.height(x, y)))
+
+    @property
+    def _precise_m(self) -> float:
+        """The widest error that is `tracking`. Between poses, a place is a step down."""
+        if self._needs_pose:
+            return PRECISE_M
+        return ROUGH_M if self._stamp_ns - self._posed_ns < POSES_LAST_NS else math.inf
 
     def _use(self, localizer: Localizer) -> None:
         database = localizer.database
