@@ -1,15 +1,13 @@
 """Building or not: accuracy, the buildings that the gate would lose, and its time."""
 
-import argparse
 import time
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
 from benchmarks import datasets
 from benchmarks.datasets import FOLDS, folds_by_building, percent, print_table
-from buildrec_ros.arrays import Array
+from benchmarks.fit.gate import training_set
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.features.image import resize
 from buildrec_ros.features.papers.lines import WORKING_SIDE_PX, detect_segments
@@ -18,15 +16,13 @@ from buildrec_ros.recognition.papers.classifier_training import (
     TRAINERS,
     held_out,
     train,
-    variant_features,
 )
 from buildrec_ros.recognition.papers.classifiers import (
     load_classifier,
     probabilities,
-    save_classifier,
 )
 from buildrec_ros.recognition.papers.gate import SHIPPED_MODEL, THRESHOLD, building_probability
-from buildrec_ros.threads import limit_threads, map_in_order
+from buildrec_ros.threads import limit_threads
 
 SHARES = (0.25, 0.5, 1.0)
 WALKS = ("day_right", "day_left", "night_right")
@@ -42,7 +38,7 @@ def main() -> None:
 def print_classifiers() -> None:
     """The paper's Table 2, with its features alone and with all, trained on gate only."""
     photos, is_building = datasets.gate_photos()
-    features, folds = _training_set()[0][: len(photos)], folds_by_building(photos)
+    features, folds = training_set()[0][: len(photos)], folds_by_building(photos)
     order = np.random.default_rng(0).permutation(len(photos))
 
     def accuracy(kind: str, columns: int, share: float) -> str:
@@ -63,7 +59,7 @@ def print_classifiers() -> None:
 
 def print_losses() -> None:
     """The shipped recipe. No photograph is judged by a model that saw it or its building."""
-    features, is_building, folds = _training_set()
+    features, is_building, folds = training_set()
     models = [train("network", features[folds != f], is_building[folds != f]) for f in range(FOLDS)]
     gate = list(zip(*datasets.gate_photos(), strict=True))
     sets = {
@@ -108,20 +104,5 @@ def print_time() -> None:
     )
 
 
-@cache
-def _training_set() -> tuple[Array, Array, Array]:
-    """Features, classes and folds of gate and then of city's references, which add close views."""
-    gate, is_building = datasets.gate_photos()
-    photos = gate + datasets.city_references()
-    features = np.array(list(map_in_order(lambda photo: variant_features(photo.load()), photos)))
-    is_building = np.r_[is_building, np.ones(len(photos) - len(gate), bool)]
-    return features, is_building, folds_by_building(photos)
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true", help="train the shipped model instead")
-    if parser.parse_args().write:
-        save_classifier(train("network", *_training_set()[:2]), SHIPPED_MODEL)
-    else:
-        main()
+    main()

@@ -1,30 +1,22 @@
 """Zhang and Košecká's experiments on city."""
 
-import argparse
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
-import cv2
 import numpy as np
 
-import buildrec_ros
 from benchmarks.datasets import city_queries, city_references, percent, print_table
-from buildrec_ros.arrays import Array, Arrays
+from buildrec_ros.arrays import Arrays
 from buildrec_ros.database.container import Column
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.features.papers.colour import HISTOGRAMS
 from buildrec_ros.recognition.method import Hypothesis, Model
 from buildrec_ros.recognition.papers.paper import Options, Paper, PaperRanker
-from buildrec_ros.recognition.papers.paper_matching import Alpha, match, unit
 from buildrec_ros.recognition.papers.paper_shortlist import landmark_distances
 from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.threads import map_in_order
 
-ALPHA_FILE = Path(buildrec_ros.__file__).parent / "data" / "paper_alpha.json"
-MODELS_PER_IMAGE = 20
-MIN_INLIERS = 15
 PUBLISHED = Options()
 LIST_COLUMNS = ["In the list", "Mean list size"]
 
@@ -32,7 +24,7 @@ Labelled = Sequence[tuple[Arrays, int]]
 
 
 def main() -> None:
-    references, queries = _described(city_references), _described(city_queries)
+    references, queries = described(city_references), described(city_queries)
     known = [(frame, label) for frame, label in queries if label >= 0]
     print_table(
         ["Histogram", "First", "Top 5", *LIST_COLUMNS],
@@ -63,35 +55,8 @@ def main() -> None:
     )
 
 
-def learn_alpha() -> Alpha:
-    """§3.3 on the references alone: each later view against 20 first views, its own among them."""
-    views = _described(city_references)
-    first = _first_views(views)
-    random, samples = np.random.default_rng(0), []
-    for view, label in views:
-        if view is first[label]:
-            continue
-        rivals = random.permutation(sorted(first.keys() - {label}))[: MODELS_PER_IMAGE - 1]
-        for other in (label, *rivals):
-            pairs = match(unit(view["sift"]), unit(first[other]["sift"]))
-            ends = view["xy"][pairs.frame], first[other]["xy"][pairs.view]
-            is_right = _epipolar_inliers(*ends) if other == label else np.zeros_like(pairs.frame)
-            samples.append(np.c_[pairs.cosine, pairs.ratio, is_right])
-    cosine, ratio, is_right = np.vstack(samples).T
-    return Alpha.learn(cosine, ratio, is_right > 0)
-
-
-def _epipolar_inliers(ours: Array, theirs: Array) -> Array:
-    """Which matches between two views of one building are true, as far as geometry can tell."""
-    if len(ours) >= MIN_INLIERS:
-        mask = cv2.findFundamentalMat(ours, theirs, cv2.FM_RANSAC, 3.0)[1]
-        if mask is not None and mask.sum() >= MIN_INLIERS:
-            return mask[:, 0]
-    return np.zeros(len(ours))
-
-
 @cache
-def _described(load: Callable[[], list[Photo]]) -> Labelled:
+def described(load: Callable[[], list[Photo]]) -> Labelled:
     """Each photograph's features, with all three histograms, and its label or -1."""
 
     def describe(photo: Photo) -> tuple[Arrays, int]:
@@ -111,11 +76,7 @@ def _model(views: Labelled, selection: bool) -> Model:
 
 def _table_one(name: str) -> list[str]:
     views, queries = (
-        [
-            (each | {"histogram": each[name]}, label)
-            for each, label in _described(load)
-            if label >= 0
-        ]
+        [(each | {"histogram": each[name]}, label) for each, label in described(load) if label >= 0]
         for load in (city_references, city_queries)
     )
     model, places = _model(views, selection=False), []
@@ -148,7 +109,7 @@ def _both_stages(model: Model, options: Options, queries: Labelled) -> list[str]
 
 def _table_two(views: Labelled, known: Labelled, selection: bool) -> list[str]:
     """With one view of each, a hypothesis's matches are its votes, so one pass gives both."""
-    model = _model([(view, label) for label, view in _first_views(views).items()], selection)
+    model = _model([(view, label) for label, view in first_views(views).items()], selection)
     is_first = np.zeros((len(known), 2))
     for row, (hypotheses, label) in enumerate(_answers(model, Options(colour=False), known)):
         by_votes = max(hypotheses, key=lambda h: (len(h.matches.frame_xy), -h.label))
@@ -163,7 +124,7 @@ def _answers(
     return map_in_order(lambda q: (ranker.rank(q[0], Stopwatch()).hypotheses, q[1]), queries)
 
 
-def _first_views(views: Labelled) -> dict[int, Arrays]:
+def first_views(views: Labelled) -> dict[int, Arrays]:
     return {label: view for view, label in reversed(views)}
 
 
@@ -172,9 +133,4 @@ def _first_and_top(places: Sequence[float]) -> list[str]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--learn", action="store_true", help="fit the shipped curves for α instead")
-    if parser.parse_args().learn:
-        ALPHA_FILE.write_text(learn_alpha().to_json())
-    else:
-        main()
+    main()
