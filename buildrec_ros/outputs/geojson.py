@@ -36,8 +36,10 @@ def _features(database: Database) -> Iterator[dict[str, Any]]:
         if len(views := views[known[views]]) > 1:
             line = list(map(on_earth, positions[views]))
             yield feature("LineString", line, kind="route", name=database.views[views[0]].sequence)
-    for label, landmark in enumerate(database.landmarks):
-        views = np.flatnonzero((database.labels == label) & known)
+    order = np.argsort(database.labels, kind="stable")
+    by_label = np.split(order, np.bincount(database.labels).cumsum()[:-1])
+    for landmark, views in zip(database.landmarks, by_label, strict=True):
+        views = views[known[views]]
         if landmark.location or len(views):
             place = on_earth(landmark.location or positions[views[len(views) // 2]])
             yield feature("Point", place, kind="landmark", id=landmark.id, name=landmark.name)
