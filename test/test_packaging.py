@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from packaging.requirements import Requirement
 
 tomllib = pytest.importorskip("tomllib", reason="Python 3.10 cannot read TOML")
 
@@ -34,6 +35,16 @@ def test_rosdep_and_the_requirements_file_cover_pips_dependencies():
     from_pip = names(line for line in lines if not line.startswith("#"))
     assert {ROSDEP_NAMES.get(n, n) for n in from_apt} | from_pip == names(PROJECT["dependencies"])
     assert not any("opencv" in name for name in from_pip)
+
+
+def test_neither_route_asks_arm_for_what_has_no_wheel_there():
+    lines = (ROOT / "config" / "requirements.txt").read_text().splitlines()
+    for route in PROJECT["dependencies"], [line for line in lines if not line.startswith("#")]:
+        markers = {each.name: each.marker for each in map(Requirement, route) if each.marker}
+        assert set(markers) == {"pyceres", "pycolmap"}
+        for marker in markers.values():
+            assert marker.evaluate({"platform_machine": "x86_64"})
+            assert not marker.evaluate({"platform_machine": "aarch64"})
 
 
 def test_every_ros_package_that_is_imported_is_declared():
