@@ -72,13 +72,14 @@ def with_clock(image: Image, number: int) -> Image:
     return image
 
 
+def altered_by(alter: Callable[[Image, int], Image], photos: list[Photo]) -> list[Photo]:
+    return [replace(p, load=partial(alter, p.load(), n)) for n, p in enumerate(photos)]
+
+
 def fixed_to_the_camera(method: str) -> Iterator[list[object]]:
     """On every reference and query, in all of city and in databases of one view."""
     for name, alter in {"a strip over a third": with_body, "burnt-in text": with_clock}.items():
-        references, queries = (
-            [replace(p, load=partial(alter, p.load(), n)) for n, p in enumerate(photos)]
-            for photos in (city_references(), city_queries())
-        )
+        references, queries = map(partial(altered_by, alter), (city_references(), city_queries()))
         found = evaluate(Recognizer(database_of(references, method)), Source(queries)).metrics
         strangers = []
         for number, view in enumerate(references[::ONE_VIEW_EVERY]):
@@ -89,24 +90,28 @@ def fixed_to_the_camera(method: str) -> Iterator[list[object]]:
         yield [name, percent(found.top1), percent(found.recall), found.wrong_acceptances, accepted]
 
 
-def short_routes(method: str) -> Iterator[list[object]]:
-    """Maps cut from the drive, asked with frames of both passes from far away, and from there."""
+def drive_routes() -> Iterator[tuple[list[Photo], list[Photo], list[Photo]]]:
+    """Maps cut from the drive, with frames from there, and of both passes from far away."""
     first, second = (list(open_queries(DATA / "drive" / name).photos) for name in DRIVES)
     first, second = ([replace(p, camera=None) for p in each] for each in (first, second))
     for start, end in SHORT_ROUTES:
         views = first[start:end:4]
-        source = in_stretches(Source(views), BagOptions.stretch_m)
-        recognizer = Recognizer(database_of(source.photos, method))
         route = np.array([view.map_from_camera.translation for view in views])
         far = [
             photo
             for photo in first[1::3] + second[::3]
             if np.linalg.norm(route - photo.map_from_camera.translation, axis=1).min() > 100
         ]
-        yield [
-            f"{np.linalg.norm(np.diff(route, axis=0), axis=1).sum():.0f} m",
-            *(_named(recognizer, asked) for asked in (first[start + 2 : end : 8], far)),
-        ]
+        stretches = in_stretches(Source(views), BagOptions.stretch_m)
+        yield list(stretches.photos), first[start + 2 : end : 8], far
+
+
+def short_routes(method: str) -> Iterator[list[object]]:
+    for views, near, far in drive_routes():
+        recognizer = Recognizer(database_of(views, method))
+        steps = np.diff([view.map_from_camera.translation for view in views], axis=0)
+        length_m = np.linalg.norm(steps, axis=1).sum()
+        yield [f"{length_m:.0f} m", _named(recognizer, near), _named(recognizer, far)]
 
 
 def _named(recognizer: Recognizer, photos: list[Photo]) -> str:

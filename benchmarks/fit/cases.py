@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.datasets import FOLDS
+from benchmarks.robustness import altered_by, drive_routes, with_body
 from benchmarks.streets_data import WRONG_M, streets
 from buildrec_ros.arrays import Array, Image
 from buildrec_ros.database.database import Database
@@ -103,6 +104,14 @@ def single_landmarks(method: str) -> Iterator[Case]:
         yield from labelled(method, views, [(query, datasets.in_view(query)) for query in asked])
 
 
+def strips(method: str) -> Iterator[Case]:
+    """A third of every photograph is the same picture."""
+    references, queries = map(
+        partial(altered_by, with_body), (datasets.city_references(), datasets.city_queries())
+    )
+    return labelled(method, references, [(query, datasets.in_view(query)) for query in queries])
+
+
 def posters(method: str) -> Iterator[Case]:
     """Unknown buildings that carry a small piece of a known one, as a poster would."""
     references, random = datasets.city_references()[::6], np.random.default_rng(0)
@@ -170,6 +179,18 @@ def short_routes(method: str) -> Iterator[Case]:
         yield from _on_streets(method, near[near < data.references], queries)
 
 
+def short_drives(method: str) -> Iterator[Case]:
+    """Such maps from one camera on one day, whose streets all look alike."""
+    for views, near, far in drive_routes():
+        route = np.array([view.map_from_camera.translation for view in views])
+        off_m = [np.linalg.norm(route - p.map_from_camera.translation, axis=1) for p in near + far]
+        queries = zip(near + far, off_m, strict=True)
+        yield from examine(
+            datasets.database_of(views, method),
+            (Query(photo, off, off.min() < WRONG_M, on_street=True) for photo, off in queries),
+        )
+
+
 def _on_streets(method: str, views: Array, queries: Sequence[int]) -> Iterator[Case]:
     data = streets()
 
@@ -187,6 +208,8 @@ KINDS: dict[str, Callable[[str], Iterator[Case]]] = {
     "quarters of city": city_quarters,
     "one landmark": single_landmarks,
     "short routes": short_routes,
+    "short drives": short_drives,
+    "strips": strips,
     "walk": walks,
     "posters": posters,
     "rendered": rendered,

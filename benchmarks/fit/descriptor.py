@@ -20,16 +20,16 @@ from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.features.image import size_of
 from buildrec_ros.features.keypoints import LEVEL_STEP, find_blobs
 from buildrec_ros.features.local import equalized_pyramid, working_copy
-from buildrec_ros.features.patches import CELLS, DIRECTIONS, gradient_histograms, lay_out
+from buildrec_ros.features.patches import CELLS, DIRECTIONS, Gradients
 from buildrec_ros.threads import serial_algebra
 
 PAIRS_OF_BUILDING, PAIRS_OF_OTHER = 4, 1
 BLOBS = 1500
 SAME_PLACE_PX, SAME_SIZE_LEVELS = 2.5, 0.9
-HIDDEN, DIMENSIONS = 256, 64
-STEPS, BATCH = 6000, 512
-REAL_SHARE = 0.7
-INPUT_GAIN, SHARPNESS = 20, 22
+HIDDEN, DIMENSIONS = 128, 64
+STEPS, BATCH = 12_000, 512
+REAL_SHARE = 0.2  # more did worse on other streets, since only easy real pairs can be found
+INPUT_GAIN, SHARPNESS = 20, 24
 
 
 def altered_blobs(image: Image, clutter: Image, random: Generator) -> tuple[Array, Array, Array]:
@@ -43,7 +43,7 @@ def altered_blobs(image: Image, clutter: Image, random: Generator) -> tuple[Arra
     levels = equalized_pyramid(cv2.warpAffine(copy, affine, size, borderMode=cv2.BORDER_REFLECT))
     shares, level_of, _ = find_blobs(levels, BLOBS)
     xy = (shares * size - 0.5 - affine[:, 2]) @ np.linalg.inv(slant).T
-    histograms = gradient_histograms(*lay_out(levels, shares, level_of), roll=0)
+    histograms = Gradients.of(levels, roll=0).histograms(shares, level_of)
     return histograms, xy, level_of - np.log2(np.linalg.det(slant))
 
 
@@ -75,16 +75,19 @@ def altered_pairs() -> Array:
 
 
 def real_pairs() -> Array:
-    """Also as a mirror would show them."""
     blobs = street_blobs()
-    pairs = np.vstack(
+    return np.vstack(
         [
             np.stack([blobs[a].histograms[rows[:, 0]], blobs[b].histograms[rows[:, 1]]], 1)
             for (a, b), rows in lasting_pairs().items()
         ]
     )
-    bins = np.arange(pairs.shape[2]).reshape(DIRECTIONS, CELLS, CELLS)
-    mirrored = bins[DIRECTIONS // 2 - np.arange(DIRECTIONS), :, ::-1].ravel()
+
+
+def with_mirrored(pairs: Array) -> Array:
+    by_sheet = np.arange(pairs.shape[2]).reshape(2, CELLS, CELLS, -1)
+    bins = np.dstack(by_sheet)[:, ::-1, DIRECTIONS // 2 - np.arange(DIRECTIONS)]
+    mirrored = np.ravel(np.dsplit(bins, 2))
     return np.vstack([pairs, pairs[..., mirrored]])
 
 
@@ -96,7 +99,7 @@ def fit(real: Array, altered: Array) -> Arrays:
     direct, up = torch.nn.Linear(width, DIMENSIONS, bias=False), torch.nn.Linear(width, HIDDEN)
     down = torch.nn.Linear(HIDDEN, DIMENSIONS)
     parameters = list(torch.nn.ModuleList([direct, up, down]).parameters())
-    optimizer = torch.optim.AdamW(parameters, weight_decay=0.1, fused=True)
+    optimizer = torch.optim.AdamW(parameters, weight_decay=0.4, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, STEPS, pct_start=0.1)
     partners = torch.arange(BATCH)
     for _ in range(STEPS):
@@ -123,7 +126,7 @@ def folded(
 
 if __name__ == "__main__":
     with serial_algebra:
-        kinds = real_pairs(), altered_pairs()
+        kinds = with_mirrored(real_pairs()), with_mirrored(altered_pairs())
     weights = fit(*kinds)
     np.savez(
         SHIPPED / "descriptor.npz", **{k: v.astype(np.float32, "C") for k, v in weights.items()}

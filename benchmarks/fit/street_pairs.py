@@ -19,7 +19,7 @@ from buildrec_ros.database.container import Column
 from buildrec_ros.features.image import size_of
 from buildrec_ros.features.keypoints import find_blobs
 from buildrec_ros.features.local import LocalFeatures, equalized_pyramid, working_copy
-from buildrec_ros.features.patches import describe, gradient_histograms, lay_out
+from buildrec_ros.features.patches import Gradients, describe
 from buildrec_ros.recognition.words import WordIndex, build_word_index
 
 CACHE = Path(gettempdir(), "buildrec_fit")  # delete it after a change to the features
@@ -68,7 +68,7 @@ def kept(function: Callable) -> Callable:
 def blobs_of(image: Image) -> Blobs:
     levels = equalized_pyramid(working_copy(image))
     shares, level_of, _ = find_blobs(levels, BLOBS)
-    histograms = gradient_histograms(*lay_out(levels, shares, level_of), roll=0)
+    histograms = Gradients.of(levels, roll=0).histograms(shares, level_of)
     grey = levels[2].astype(np.uint8)
     return Blobs(size_of(levels[0]), shares, level_of, histograms.astype(np.float16), grey)
 

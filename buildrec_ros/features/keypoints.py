@@ -1,12 +1,9 @@
 """An image pyramid and the blobs in it."""
 
-from functools import partial
-
 import cv2
 import numpy as np
 
 from buildrec_ros.arrays import Array, Image
-from buildrec_ros.threads import side_by_side
 
 LEVEL_STEP = 2**0.5
 SMALLEST_LEVEL_PX = 24
@@ -32,7 +29,7 @@ def find_blobs(
     Each level is searched by itself, so a blob may come at neighbouring scales. That costs a few
     duplicates, and matches better than picking one scale.
     """
-    found = side_by_side([partial(_level_blobs, level) for level in levels[:-1]])
+    found = [_level_blobs(level) for level in levels[:-1]]
     found[0][:, 2] *= finest_weight
     blobs = np.vstack(found)
     level_of = np.repeat(np.arange(len(found), dtype=np.int8), [len(each) for each in found])
@@ -43,24 +40,24 @@ def find_blobs(
 
 def _level_blobs(level: Array) -> Array:
     """Rows of x, y and strength for the maxima of the Hessian's determinant."""
-    smooth = cv2.GaussianBlur(level, (9, 9), BLOB_SIGMA_PX)
+    smooth = cv2.GaussianBlur(level, (7, 7), BLOB_SIGMA_PX)
     response: Array = cv2.Sobel(smooth, -1, 2, 0)
     response *= cv2.Sobel(smooth, -1, 0, 2)
     mixed = cv2.Sobel(smooth, -1, 1, 1)
     response -= np.square(mixed, out=mixed)
-    is_peak = response >= np.maximum(cv2.dilate(response, np.ones((3, 3), np.uint8)), 1.0)
+    is_peak = (response >= cv2.dilate(response, np.ones((3, 3), np.uint8))) & (response >= 1)
     is_peak[:MARGIN_PX] = is_peak[-MARGIN_PX:] = False
     is_peak[:, :MARGIN_PX] = is_peak[:, -MARGIN_PX:] = False
     height, width = level.shape
     at, values = np.flatnonzero(is_peak), response.ravel()
-    peak, (y, x) = values[at], np.divmod(at, width)
+    peak, (y, x) = values.take(at), np.divmod(at.astype(np.int32), width)
 
     def offset(stride: int) -> Array:
-        before, after = values[at - stride], values[at + stride]
+        before, after = values.take(at - stride), values.take(at + stride)
         return (before - after) / (2 * (before + after - 2 * peak) - 1e-6)
 
     # Judged against its surroundings, a blob on a plain wall can beat one in foliage.
-    contrast = np.sqrt(np.abs(response[::2, ::2]))
-    around = cv2.blur(contrast, (15, 15))[y // 2, x // 2] + 0.3 * contrast.mean() + 1e-3
+    contrast = np.sqrt(np.abs(np.ascontiguousarray(response[::2, ::2])))
+    around = cv2.blur(contrast, (15, 15))[y >> 1, x >> 1] + 0.3 * contrast.mean() + 1e-3
     columns = (x + offset(1) + 0.5) / width, (y + offset(width) + 0.5) / height, peak / around**1.2
     return np.stack(columns, 1, dtype=np.float32)

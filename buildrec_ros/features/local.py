@@ -1,7 +1,8 @@
 """The default method's description of an image."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import cv2
 import numpy as np
@@ -10,23 +11,25 @@ from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.features.image import resize, size_of, to_grey
 from buildrec_ros.features.keypoints import LEVEL_STEP, find_blobs, pyramid
 from buildrec_ros.features.lasting import lasting_map, value_at
-from buildrec_ros.features.patches import describe, gradient_histograms, lay_out
+from buildrec_ros.features.patches import Gradients, describe
 from buildrec_ros.features.roll import estimate_roll
-from buildrec_ros.features.vectors import quantized, restored
-from buildrec_ros.threads import by_halves
+from buildrec_ros.features.vectors import packed, unpacked
+from buildrec_ros.threads import by_halves, side_by_side
 
 WORKING_AREA_PX = 512 * 384
 MAX_SIDE_PX = 1024
 SOURCE_SIDE_PX = 1024
 FRAME_FEATURES, SMALL_FRAME_FEATURES = 1000, 800
-VIEW_FEATURES, SMALL_VIEW_FEATURES = 2048, 1024
+VIEW_FEATURES, SMALL_VIEW_FEATURES = 2048, 960
 FINEST_WEIGHT = 0.7  # of a level that is finer than the image
 LASTING_LEVEL = 3
 CANDIDATES = 2  # blobs for each one that is kept; fainter ones do not repeat, wherever they lie
 SELECTIVITY = 1.5  # the power of its worth by which a blob's strength is multiplied
+WORTH_RANGE = 0.01, 0.35  # in that choice, since the network is less sure indoors and at night
 FULL_WORTH = 0.2
 ROLL_LEVEL = 2
 THUMBNAIL_LEVEL = 4
+THUMBNAIL_JPEG = [cv2.IMWRITE_JPEG_QUALITY, 70, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,8 @@ class LocalFeatures:
             "roll": np.array([self.roll]),
             "xy": self.xy.astype(np.float16),
             "levels": self.levels,
-            "descriptors": quantized(self.descriptors),
-            "thumbnail": self.thumbnail,
+            "descriptors": packed(self.descriptors),
+            "thumbnail": cv2.imencode(".jpg", self.thumbnail, THUMBNAIL_JPEG)[1].ravel(),
             "lasting": np.rint(255 * self.lasting).astype(np.uint8),
         }
 
@@ -76,8 +79,8 @@ class LocalFeatures:
             float(arrays["roll"][0]),
             arrays["xy"].astype(np.float32),
             arrays["levels"],
-            restored(arrays["descriptors"]),
-            arrays["thumbnail"],
+            unpacked(arrays["descriptors"]),
+            np.asarray(cv2.imdecode(arrays["thumbnail"], cv2.IMREAD_GRAYSCALE)),
             arrays["lasting"] / np.float32(255),
             source_size,
         )
@@ -85,9 +88,8 @@ class LocalFeatures:
 
 def frame_features(image: Image) -> LocalFeatures:
     """Describe a frame of any size at the working resolution."""
-    return _features(
-        image, SMALL_FRAME_FEATURES if _is_small(image) else FRAME_FEATURES, finer_levels=0
-    )
+    count = SMALL_FRAME_FEATURES if _is_small(image) else FRAME_FEATURES
+    return _features(image, count, finer_levels=0)
 
 
 def view_features(image: Image) -> LocalFeatures:
@@ -116,28 +118,33 @@ def _is_small(image: Image) -> bool:
 
 
 def _features(image: Image, count: int, finer_levels: int, selective: bool = True) -> LocalFeatures:
-    levels = equalized_pyramid(working_copy(image, LEVEL_STEP**finer_levels))
-    worth = (
-        lasting_map(levels[LASTING_LEVEL + finer_levels])
-        if selective
-        else np.ones((1, 1), np.float32)
-    )
-    roll = estimate_roll(levels[ROLL_LEVEL + finer_levels], _lasting(worth))
+    levels = equalized_pyramid(working_copy(to_grey(image), LEVEL_STEP**finer_levels))
     finest_weight = FINEST_WEIGHT if finer_levels or _is_small(image) else 1
-    shares, level_of, strength = find_blobs(levels, CANDIDATES * count, finest_weight)
-    kept = np.argsort(-strength * value_at(worth, shares) ** SELECTIVITY)[:count]
+
+    def survey() -> tuple[Array, Gradients]:
+        worth = np.ones((1, 1), np.float32)
+        if selective:
+            worth = lasting_map(levels[LASTING_LEVEL + finer_levels])
+        roll = estimate_roll(levels[ROLL_LEVEL + finer_levels], _lasting(worth))
+        return worth, Gradients.of(levels, roll)
+
+    both: list[Any] = side_by_side(
+        [survey, partial(find_blobs, levels, CANDIDATES * count, finest_weight)]
+    )
+    (cells, gradients), (shares, level_of, strength) = both
+    worth = value_at(cells, shares)
+    kept = np.argsort(-strength * worth.clip(*WORTH_RANGE) ** SELECTIVITY)[:count]
     shares, level_of = shares[kept], level_of[kept]
-    sheet, spots = lay_out(levels, shares, level_of)
-    descriptors = by_halves(lambda half: describe(gradient_histograms(sheet, half, roll)), spots)
+    descriptors = by_halves(lambda *half: describe(gradients.histograms(*half)), shares, level_of)
     size, stored = size_of(levels[finer_levels]), min(SOURCE_SIDE_PX / max(image.shape[:2]), 1)
     return LocalFeatures(
         size,
-        roll,
+        gradients.roll,
         shares * np.array(size, np.float32) - 0.5,
         level_of - np.int8(finer_levels),
         descriptors,
         levels[THUMBNAIL_LEVEL + finer_levels].astype(np.uint8),
-        value_at(_lasting(worth), shares),
+        _lasting(worth[kept]),
         (round(stored * image.shape[1]), round(stored * image.shape[0])),
     )
 

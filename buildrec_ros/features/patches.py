@@ -1,4 +1,10 @@
-"""Describing blobs: histograms of gradients in RootSIFT's layout, then a small fitted network."""
+"""Describing blobs: pooled gradients on a grid around each, then a small fitted network.
+
+The gradients are pooled once for the whole image, as in DAISY (Tola et al., 2010), so that a blob
+costs only its samples.
+"""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -6,58 +12,52 @@ import numpy as np
 from buildrec_ros.arrays import Array
 from buildrec_ros.features.vectors import shipped_weights, unit
 
-SIDE = 16
-CELLS = 4
+CELLS, CELL_PX = 5, 1.65
+POOLING_PX = 0.55
 DIRECTIONS = 8
-LEVELS_ABOVE = 2  # a patch is cut from a smaller level than its blob's, to take in its surroundings
-BORDER_PX = 14  # as far as a turned patch reaches
-BATCH = 128  # patches that fit the processor's cache together
+LOBE_FLOOR = 0.3  # the cosine up to which a gradient adds nothing to a direction
+LEVELS_ABOVE = 2  # gradients come from a smaller level than the blob's, to take in its surroundings
+GAP_PX = 6  # as far as a turned grid reaches
 
 
-def _pooling() -> Array:
-    """The weight of each of a patch's pixels in each cell."""
-    pixel = np.arange(SIDE)[:, None] - (SIDE - 1) / 2
-    centre = (np.arange(CELLS) - (CELLS - 1) / 2) * SIDE / CELLS
-    weight = np.exp(-0.5 * ((pixel - centre) / 1.8) ** 2 - 0.5 * (pixel / 9) ** 2)
-    padded = np.pad(weight, ((1, 1), (0, 0)))
-    return np.kron(padded, padded).astype(np.float32)
+@dataclass(frozen=True)
+class Gradients:
+    """The levels' pooled gradients at half their size, stacked on two sheets of four directions.
 
+    Level i has `sizes[i]` there, and the corner of its first pixel lies at `corners[i]`.
+    """
 
-_POOLING = _pooling()
-_ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
-# Rows take (dx, dy, magnitude) to how far the gradient reaches into one direction's lobe.
-_LOBES = np.c_[np.cos(_ANGLES), np.sin(_ANGLES), np.full(DIRECTIONS, -0.3)].astype(np.float32)
-_STEPS = np.arange(SIDE + 2) - (SIDE + 1) / 2
-_OFFSETS = (_STEPS + 1j * _STEPS[:, None]).ravel()
+    sheets: Array
+    corners: Array
+    sizes: Array
+    roll: float
 
+    @classmethod
+    def of(cls, levels: list[Array], roll: float) -> "Gradients":
+        angles = roll + np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
+        lobes = np.c_[np.cos(angles), np.sin(angles), np.tile([-LOBE_FLOOR, 0], (DIRECTIONS, 1))]
+        sizes = np.array([level.shape[::-1] for level in levels[LEVELS_ABOVE:]])
+        halves = (sizes + 1) // 2
+        tops = np.cumsum([0, *halves[:, 1] + GAP_PX])
+        sheets = np.zeros((2, tops[-1], halves[0, 0], 4), np.float32)
+        for level, top, (width, height) in zip(levels[LEVELS_ABOVE:], tops, halves, strict=False):
+            gradient = _gradient(level)
+            for sheet, four in zip(sheets, lobes.reshape(2, 4, 4), strict=True):
+                sheet[top : top + height, :width] = _pooled(gradient, four)
+        corners = np.c_[np.zeros(len(sizes)), tops[:-1]] - 0.25
+        return cls(sheets, corners.astype(np.float32), sizes / np.float32(2), roll)
 
-def lay_out(levels: list[Array], shares: Array, level_of: Array) -> tuple[Array, Array]:
-    """The levels that patches come from, stacked on one sheet, and each blob's place on it."""
-    borders = (BORDER_PX,) * 4
-    framed = [cv2.copyMakeBorder(x, *borders, cv2.BORDER_REPLICATE) for x in levels[LEVELS_ABOVE:]]
-    sizes = np.array([level.shape[::-1] for level in framed])
-    tops = np.cumsum([0, *sizes[:, 1]])
-    sheet = np.zeros((tops[-1], sizes[0, 0]), np.float32)
-    for level, top in zip(framed, tops, strict=False):
-        sheet[top : top + level.shape[0], : level.shape[1]] = level
-    source = np.minimum(level_of, len(framed) - 1)
-    xy = shares * (sizes[source] - 2 * BORDER_PX) + BORDER_PX - 0.5
-    xy[:, 1] += tops[source]
-    return sheet, xy.astype(np.float32)
-
-
-def gradient_histograms(sheet: Array, xy: Array, roll: float) -> Array:
-    """A unit vector of 128 for the upright patch around each place."""
-    offsets = _OFFSETS * np.exp(1j * roll)
-    across, down = offsets.real.astype(np.float32), offsets.imag.astype(np.float32)
-    histograms = np.empty((len(xy), DIRECTIONS, CELLS**2), np.float32)
-    for start in range(0, len(xy), BATCH):
-        rows = slice(start, start + BATCH)
-        patches = cv2.remap(sheet, xy[rows, :1] + across, xy[rows, 1:] + down, cv2.INTER_LINEAR)
-        np.matmul(_lobes(patches), _POOLING, out=histograms[rows].swapaxes(0, 1))
-    flat = histograms.reshape(-1, DIRECTIONS * CELLS**2)
-    flat /= flat.sum(1, keepdims=True) + 1e-6
-    return np.sqrt(flat, out=flat)
+    def histograms(self, shares: Array, level_of: Array) -> Array:
+        """A unit vector for each blob's upright grid: by sheet, row, column and direction."""
+        if not len(shares):
+            return np.zeros((0, DIRECTIONS * CELLS**2), np.float32)
+        level = np.minimum(level_of, len(self.sizes) - 1)
+        xy = (shares * self.sizes[level] + self.corners[level]).astype(np.float32)
+        steps = CELL_PX * (np.arange(CELLS) - (CELLS - 1) / 2)
+        grid = ((steps + 1j * steps[:, None]).ravel() * np.exp(1j * self.roll)).astype(np.complex64)
+        x, y = xy[:, :1] + grid.real, xy[:, 1:] + grid.imag
+        cells = np.hstack([cv2.remap(sheet, x, y, cv2.INTER_LINEAR) for sheet in self.sheets])
+        return unit(np.sqrt(cells.reshape(len(xy), -1) + 1e-6))
 
 
 def describe(histograms: Array) -> Array:
@@ -68,15 +68,15 @@ def describe(histograms: Array) -> Array:
     return unit(hidden @ weights["from_hidden"] + histograms @ weights["direct"] + weights["bias"])
 
 
-def _lobes(patches: Array) -> Array:
-    """Each pixel's gradient, by direction, patch and pixel."""
-    # On the flat array, differences wrap only at the patches' borders, which have no weight.
-    pixels, row = patches.ravel(), SIDE + 2
-    gradient = np.zeros((3, pixels.size), np.float32)
-    np.subtract(pixels[2:], pixels[:-2], out=gradient[0, 1:-1])
-    np.subtract(pixels[2 * row :], pixels[: -2 * row], out=gradient[1, row:-row])
-    cv2.magnitude(gradient[:1], gradient[1:2], gradient[2:])
-    gradient *= 1 / np.sqrt(gradient[2] + 1e-3)  # so that faint edges count beside strong ones
-    lobes = (_LOBES @ gradient).reshape(-1, row**2)
-    cv2.threshold(lobes, 0, 0, cv2.THRESH_TOZERO, lobes)
-    return lobes.reshape(DIRECTIONS, len(patches), -1)
+def _gradient(level: Array) -> Array:
+    """Channels of dx, dy, their length and a filler. Faint edges count beside strong ones."""
+    dx, dy = cv2.Sobel(level, -1, 1, 0, ksize=1), cv2.Sobel(level, -1, 0, 1, ksize=1)
+    root = np.sqrt(cv2.magnitude(dx, dy) + 1e-3)
+    return cv2.merge([dx / root, dy / root, root, root])
+
+
+def _pooled(gradient: Array, lobes: Array) -> Array:
+    """How far the gradient reaches into each of four directions' lobes, around each spot."""
+    reach = cv2.transform(gradient, lobes)
+    cv2.threshold(reach, 0, 0, cv2.THRESH_TOZERO, reach)
+    return cv2.GaussianBlur(cv2.pyrDown(reach), (3, 3), POOLING_PX)

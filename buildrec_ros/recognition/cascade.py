@@ -23,8 +23,9 @@ DOUBTFUL_LOG_ODDS = -3.0
 SURE_LOG_ODDS = 4.0  # from which no second look is needed
 CERTAIN_LOG_ODDS = 5.0
 RIVAL_SHARE = 0.4  # of the best stage-1 score, below which a view cannot upset a certain answer
+CLOSE_SHARE = 0.6  # from which a place gets as many looks as the best
 LOOKS_AT_BEST = 3  # views of the best place
-LOOKS_AT_EXPECTED = 2
+EXPECTED_PLACES = 3
 LOOKS_AT_ONCE = 2  # however many cores there are, so that answers do not depend on them
 SECOND_LOOKS = 2
 SECOND_LOOK_ZOOM = 1.25
@@ -99,42 +100,51 @@ class Cascade:
     ) -> list[_Finding]:
         """The best view of each place that was worth a look, best first."""
         views = shortlist.views.tolist()
-        due = [rank for rank, view in enumerate(views) if view in expected][:LOOKS_AT_EXPECTED]
+        due: list[int] = []
+        for rank in np.flatnonzero(np.isin(views, expected)).tolist():
+            is_new = not any(self._neighbours.same_place(views[i], views[rank]) for i in due)
+            if is_new and len(due) < EXPECTED_PLACES:
+                due.append(rank)
         findings: list[_Finding] = []
         best: list[_Finding] = []
         while ranks := due or self._next_looks(shortlist, findings, best):
             findings += side_by_side([partial(self._look, frame, shortlist, i) for i in ranks])
-            best, due = self._weighed(self._by_place(findings)), []
+            similarity = min(each.evidence.similarity for each in findings)
+            best, due = self._weighed(self._by_place(findings), similarity), []
+        # If all that were examined resemble the frame, the last view shows whether everything does.
+        if best and best[0].log_odds < CERTAIN_LOG_ODDS and similarity:
+            control = self._look(frame, shortlist, len(views) - 1).evidence
+            best = self._weighed(self._by_place(findings), min(similarity, control.similarity))
         return best
 
     def _next_looks(
         self, shortlist: Shortlist, findings: list[_Finding], best: list[_Finding]
     ) -> list[int]:
-        """The ranks of the next views: of new places, and more of the best place so far."""
+        """The ranks of the next views: of new places, and more of the best and its close rivals."""
         same_place, seen = self._neighbours.same_place, [each.index for each in findings]
-        leader, places = (best[0].index if best else -1), [each.index for each in best]
+        places = [each.index for each in best]
         is_certain = bool(best) and best[0].log_odds >= CERTAIN_LOG_ODDS
-        at_leader = sum(same_place(leader, view) for view in seen)
-        if not best or (is_certain and not self._neighbours.is_on_route(leader)):
-            at_leader = LOOKS_AT_BEST
-        is_rival = shortlist.scores >= RIVAL_SHARE * shortlist.scores.max(initial=0)
+        share = shortlist.scores / shortlist.scores.max(initial=1e-9)
         ranks: list[int] = []
         for rank, view in enumerate(shortlist.views.tolist()):
-            is_spent = len(seen) + len(ranks) >= self._max_places + LOOKS_AT_BEST
-            if len(ranks) == LOOKS_AT_ONCE or is_spent:
+            if len(ranks) == LOOKS_AT_ONCE or len(seen) >= self._max_places + 2 * LOOKS_AT_BEST:
                 break
-            if view in seen or not (is_rival[rank] or (best and not is_certain)):
+            if view in seen or (share[rank] < RIVAL_SHARE and (is_certain or not best)):
                 continue
-            if at_leader < LOOKS_AT_BEST and same_place(leader, view):
-                at_leader += 1
-            elif len(places) < self._max_places and not any(same_place(p, view) for p in places):
+            place = next((each for each in places if same_place(each, view)), None)
+            if place is None:
+                if len(places) >= self._max_places:
+                    continue
                 places.append(view)
-            else:
+            elif not best or sum(same_place(place, each) for each in seen) >= LOOKS_AT_BEST:
+                continue
+            elif place == best[0].index:
+                if is_certain and not self._neighbours.is_on_route(place):
+                    continue
+            elif share[rank] < CLOSE_SHARE:
                 continue
             ranks.append(rank)
-        # If all that were examined resemble the frame, the last view shows whether everything does.
-        if not (ranks or is_certain) and best and best[0].evidence.similarity:
-            return [] if shortlist.views[-1] in seen else [len(shortlist.views) - 1]
+            seen.append(view)
         return ranks
 
     def _by_place(self, findings: list[_Finding]) -> list[list[_Finding]]:
@@ -155,7 +165,7 @@ class Cascade:
                 places.append([finding])
         return places
 
-    def _weighed(self, places: list[list[_Finding]]) -> list[_Finding]:
+    def _weighed(self, places: list[list[_Finding]], similarity: float) -> list[_Finding]:
         """Each place's best view, set against the places that the first cannot be part of."""
         best, labels = [place[0] for place in places], self._model.labels
         rivals = [
@@ -164,7 +174,6 @@ class Cascade:
             if labels[each.index] != labels[best[0].index]
             and not self._neighbours.distance_m(best[0].index, each.index) < SAME_PLACE_M / 2
         ]
-        similarity = min(each.first.evidence.similarity for place in places for each in place)
         weighed = []
         for first, *others in places:
             # A look-alike matches every view of a building, so only a route's views add support.
@@ -200,7 +209,7 @@ class Cascade:
         for _ in range(WARPS):
             warped = cv2.warpPerspective(detailed, mapping, size, borderMode=cv2.BORDER_REPLICATE)
             found = compare(frame_features(warped), finding.view, THOROUGH, finding.first)
-            best = self._with(finding, best.evidence.with_plane_of(found.evidence))
+            best = self._with(finding, best.evidence.with_second_look(found.evidence))
             if found.plane is None or not UNDECIDED[0] < best.log_odds < UNDECIDED[1]:
                 break
             mapping = found.plane.view_from_frame @ mapping

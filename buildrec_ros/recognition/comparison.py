@@ -30,13 +30,19 @@ class Evidence(NamedTuple):
     """How well even the least similar view's features match. Look-alikes agree by chance."""
     summary: float = 0.0
     """The similarity of the whole images' embeddings, in the learned method."""
+    gain: float = 0.0
+    """How far the consistency rises once the frame is warped onto the view."""
+    fixed_share: float = 0.0
+    """How much of the view belongs to the camera, which leaves less to match."""
+    baseline: float = 0.0
+    """The consistency that other places reach."""
     has_rivals: bool = False
 
-    def with_plane_of(self, other: "Evidence") -> "Evidence":
-        """With the better of each cue that rests on the plane."""
+    def with_second_look(self, other: "Evidence") -> "Evidence":
         return self._replace(
             margin=max(self.margin, other.margin),
             edges=max(self.edges, other.edges),
+            gain=max(self.gain, other.consistency - self.consistency),
         )
 
 
@@ -63,7 +69,8 @@ def compare(
         return Comparison(Evidence(), fixed=fixed)
     group = consistent_matches(frame, features, nearest)
     similarity = nearest.similarity.mean().clip(*SIMILARITY_RANGE) - SIMILARITY_RANGE[0]
-    evidence = Evidence(group.consistency, similarity=float(similarity))
+    fixed_share = 0.0 if fixed is None else float(fixed.mean())
+    evidence = Evidence(group.consistency, similarity=float(similarity), fixed_share=fixed_share)
     plane = None
     if group.consistency > CHANCE_CONSISTENCY:
         plane = find_plane(frame, features, nearest, group)

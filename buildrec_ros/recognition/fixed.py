@@ -14,12 +14,15 @@ from buildrec_ros.recognition.matching import Nearest
 
 STILL_PX = 1.5
 MIN_STILL = 4
-MIN_RESIZED = 8  # between images of different sizes, where chance has more room
-MIN_STRETCH, STRETCHED_SPREAD = 0.1, (0.15, 0.03)
+MIN_RESIZED = 5  # between images of different sizes, where chance has more room
+WINDOW, SAME_CORRELATION, FLAT_VARIANCE = (9, 9), 0.75, 20  # on thumbnails
+MIN_SAME_SHARE = 0.025
 CLOSING = 4  # reaches, over which gaps between copies are closed
 COPY_SIMILARITY = 0.93  # two days' photographs are seldom this alike
 REACH_PX = 14  # around a copy, in which the digits of a clock may have changed
 GRID = 6
+STILL_HIT_PX, STRETCHED_HIT_PX = 4, 30
+COVERED_SHARE = 0.25  # of a cell's features that stay put in several views
 SHARE_OF_IMAGE, SHARE_OF_DETAIL = 0.6, 0.75  # that still matches cover in a view from the same spot
 
 
@@ -32,20 +35,36 @@ def fixed_region(frame: LocalFeatures, view: LocalFeatures, nearest: Nearest) ->
     is_still = shift_px < STILL_PX * np.sqrt(LEVEL_STEP) ** view.levels[in_view].clip(0)
     is_copy &= is_still
     if frame.source_size != view.source_size:
-        is_copy |= _pasted(frame, view, ours, theirs) | _stretched(frame, view, ours, shift_px)
+        is_copy |= _pasted(frame, view, ours, theirs)
         is_still |= is_copy
-    cells = max(len(np.unique(cells_of(each[is_still]))) for each in (ours, theirs))
-    if is_still.sum() < MIN_STILL or covers(cells, frame, view):
+    mask = _same_pixels(frame.thumbnail, view.thumbnail)
+    if is_still.sum() < MIN_STILL and not mask.any():
         return None
-    mask = np.zeros_like(view.thumbnail)
-    spots = (theirs * mask.shape[::-1]).astype(int)
+    cells = max(len(np.unique(cells_of(each[is_still]))) for each in (ours, theirs))
+    if covers(cells, frame, view):
+        return None
+    spots = (theirs[is_still] * mask.shape[::-1]).astype(int)
     radius = round(REACH_PX * len(mask) / view.size[1])
-    if is_copy.sum() >= MIN_STILL:
-        for spot in spots[is_copy].tolist():
-            cv2.circle(mask, spot, radius, (1,), cv2.FILLED)
-        cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((CLOSING * radius | 1,) * 2), mask)
-    mask[spots[is_still, 1], spots[is_still, 0]] = 1
+    has_company = (np.abs(spots[:, None] - spots).max(2) < CLOSING * radius).sum(1) >= MIN_STILL
+    for spot in spots[has_company & is_copy[is_still]].tolist():
+        cv2.circle(mask, spot, radius, (1,), cv2.FILLED)
+    cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((CLOSING * radius | 1,) * 2), mask)
+    mask[spots[has_company, 1], spots[has_company, 0]] = 1
     return mask
+
+
+def fixed_hits(
+    frame: LocalFeatures, feature: Array, view: Array, shift_px: Array, is_copy: Array
+) -> Array:
+    """Which matches of a frame's features, with many views at once, may belong to the camera."""
+    is_still = shift_px < STILL_HIT_PX
+    cells = np.unique(view[is_still] * GRID**2 + cells_of(frame.shares)[feature[is_still]])
+    is_scene = covers(np.bincount(cells // GRID**2, None, view.max() + 1), frame)
+    stays = is_still | (is_copy & (shift_px < STRETCHED_HIT_PX))
+    is_everywhere = np.bincount(feature[stays], None, len(frame.xy)) >= MIN_STILL
+    cell = cells_of(frame.shares, 2 * GRID)
+    is_covered = np.bincount(cell, is_everywhere) > COVERED_SHARE * np.bincount(cell)
+    return (is_everywhere | is_covered[cell])[feature] | (is_still & ~is_scene[view])
 
 
 def is_in(region: Image, shares: Array) -> Array:
@@ -53,9 +72,9 @@ def is_in(region: Image, shares: Array) -> Array:
     return region[y, x] > 0
 
 
-def cells_of(shares: Array) -> Array:
+def cells_of(shares: Array, side: int = GRID) -> Array:
     """The number of each position's cell in a coarse grid."""
-    return (shares * GRID).astype(int) @ [1, GRID]
+    return (shares * side).astype(int) @ [1, side]
 
 
 def covers(cells: Array | int, *images: LocalFeatures) -> Array:
@@ -70,14 +89,20 @@ def _pasted(frame: LocalFeatures, view: LocalFeatures, ours: Array, theirs: Arra
     growth = np.subtract(view.source_size, frame.source_size)
     is_pasted: Array = (np.abs(shift - growth / 2) - np.abs(growth) / 2).max(1) < 2 * STILL_PX
     shifts = shift[is_pasted] @ [1, 1j]
-    is_pasted[is_pasted] = (np.abs(shifts[:, None] - shifts) < STILL_PX).sum(1) > MIN_RESIZED
+    is_pasted[is_pasted] = (np.abs(shifts[:, None] - shifts) < 2 * STILL_PX).sum(1) > MIN_RESIZED
     return is_pasted
 
 
-def _stretched(frame: LocalFeatures, view: LocalFeatures, ours: Array, shift_px: Array) -> Array:
-    """Which keep their share of images of different shapes. No scene does so over a wide area."""
-    is_near = shift_px < 4 * STILL_PX
-    stretch = frame.size[0] * view.size[1] / (frame.size[1] * view.size[0])
-    if abs(np.log(stretch)) < MIN_STRETCH or is_near.sum() <= MIN_RESIZED:
-        return np.zeros_like(is_near)
-    return is_near & (ours[is_near].std(0) > STRETCHED_SPREAD).all()
+def _same_pixels(frame: Image, view: Image) -> Image:
+    """Where two thumbnails show the same detail, with or without features, once of one size."""
+    first, second = (
+        np.subtract(each, cv2.blur(each, (5, 5)), dtype=np.float32)
+        for each in (cv2.resize(frame, view.shape[::-1]), view)
+    )
+    energy = cv2.blur(first * first + second * second, WINDOW) / 2 + FLAT_VARIANCE
+    same = (cv2.blur(first * second, WINDOW) > SAME_CORRELATION * energy).view(np.uint8)
+    if np.count_nonzero(same) < MIN_SAME_SHARE * same.size:
+        return np.zeros_like(same)
+    _, part, parts, _ = cv2.connectedComponentsWithStats(cv2.dilate(same, np.ones((5, 5))))
+    is_large = parts[:, cv2.CC_STAT_AREA] > 2 * MIN_SAME_SHARE * same.size
+    return np.asarray(is_large[part] & (part > 0), np.uint8)

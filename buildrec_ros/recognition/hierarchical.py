@@ -24,7 +24,7 @@ class NoOptions:
 
 class Hierarchical(Method[NoOptions]):
     options_type = NoOptions
-    version = 8
+    version = 10
     threshold = 0.9
     mends = True
 

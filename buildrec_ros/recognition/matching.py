@@ -41,14 +41,18 @@ class GroupedView:
     @cached_property
     def columns(self) -> Array:
         """A matrix for each group, with its descriptors as columns."""
-        return np.ascontiguousarray(self.features.descriptors.take(self.members, 0).swapaxes(1, 2))
+        return self.features.descriptors.take(self.members, 0).swapaxes(1, 2)
 
     def to_arrays(self) -> Arrays:
-        return self.features.to_arrays() | {"groups": self.members}
+        groups = np.empty(self.members.size, np.uint8)
+        groups[self.members] = np.arange(len(self.members))[:, None]
+        return self.features.to_arrays() | {"groups": groups}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "GroupedView":
-        return cls(LocalFeatures.from_arrays(arrays), arrays["groups"])
+        groups = arrays["groups"]
+        members = np.argsort(groups, kind="stable").reshape(int(groups.max(initial=0)) + 1, -1)
+        return cls(LocalFeatures.from_arrays(arrays), members)
 
 
 @dataclass(frozen=True)

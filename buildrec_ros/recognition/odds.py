@@ -18,7 +18,7 @@ VERIFIED_LOG_ODDS = 2.2  # a posterior of 0.9, if there were no rival
 TEMPERED_RANGE, TEMPERING = 6.0, 0.6
 SLIGHTLY_ALIKE = 0.03  # the similarity that sets look-alikes apart from unrelated buildings
 MAX_SUPPORT = 1.2
-USUAL_CHANCE = 1.8  # the consistency of unrelated views
+USUAL_BASELINE = 1.8  # the consistency of unrelated views
 
 
 def in_context(
@@ -28,10 +28,14 @@ def in_context(
 
     `similarity` is the least of any view examined, since the right view is also the most similar.
     """
-    chance = median_low(each.consistency for each in rivals) if rivals else USUAL_CHANCE
-    lead = max((each.consistency for each in neighbours), default=0) - chance
-    support = min(max(lead, 0), MAX_SUPPORT)
-    return best._replace(support=support, similarity=similarity, has_rivals=bool(rivals))
+    baseline = median_low(each.consistency for each in rivals) if rivals else USUAL_BASELINE
+    excess = max((each.consistency for each in neighbours), default=0) - baseline
+    return best._replace(
+        support=min(max(excess, 0), MAX_SUPPORT),
+        similarity=similarity,
+        baseline=baseline,
+        has_rivals=bool(rivals),
+    )
 
 
 def terms(evidence: Evidence) -> Array:

@@ -41,7 +41,8 @@ def test_stored_features_come_back(facade):
     stored = LocalFeatures.from_arrays(features.to_arrays())
     assert stored.size == features.size
     assert stored.xy == pytest.approx(features.xy, abs=0.25)
-    assert np.mean(np.abs(stored.descriptors - features.descriptors) < 0.002) > 0.999
+    assert (stored.descriptors * features.descriptors).sum(1).mean() > 0.99
+    assert np.abs(stored.thumbnail - features.thumbnail.astype(int)).mean() < 8
 
 
 @pytest.mark.parametrize("describe", [frame_features, view_features])

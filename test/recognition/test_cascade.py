@@ -50,7 +50,7 @@ def test_the_right_view_wins_from_the_end_of_the_shortlist(views, frame):
 
 
 def test_no_more_places_are_examined_than_allowed_but_for_those_expected(views, frame):
-    assert len(ranked(views, frame, [2, 3, 4, 0], max_places=1)) <= 2
+    assert len(ranked(views, frame, [2, 3, 4, 0], max_places=2)) == 2
     assert ranked(views, frame, [2, 3, 4, 0], max_places=2, expected=[0])[0].view == 0
 
 

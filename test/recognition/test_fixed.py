@@ -31,7 +31,7 @@ def test_a_strip_does_not_name_a_stranger_nor_hide_the_landmark(street, with_str
     )
     assert known.landmark and not unknown.landmark
     fixed = known.candidates[0].matches.fixed
-    assert fixed[-len(fixed) // 3 :].any()
+    assert fixed[-len(fixed) // 3 :].mean() > 0.5 and not fixed[: len(fixed) // 2].any()
     assert not recognizer.recognize(with_strip(np.full((480, 640, 3), 20, np.uint8))).landmark
 
 
