@@ -20,7 +20,7 @@ from buildrec_ros.recognition.odds import Odds, shares, terms
 from buildrec_ros.recognition.posterior import Calibration, fit_calibration
 from buildrec_ros.threads import serial_algebra
 
-PENALTY = 0.03
+PENALTY = 0.1
 FEW_PLACES_ODDS = 0.5  # a map too small to have rivals is in view less often
 HAS_RIVALS = Evidence._fields.index("has_rivals")
 HEADER = "First", "Accepted", "Wrong", "Highest wrong posterior", "Calibration error"

@@ -15,7 +15,7 @@ from buildrec_ros.recognition.matching import Nearest
 STILL_PX = 1.5
 MIN_STILL = 4
 MIN_RESIZED = 5  # between images of different sizes, where chance has more room
-WINDOW, SAME_CORRELATION, FLAT_VARIANCE = (9, 9), 0.75, 20  # on thumbnails
+WINDOW, SAME_CORRELATION, FLAT_VARIANCE = (9, 9), 0.72, 20  # on thumbnails
 MIN_SAME_SHARE = 0.025
 CLOSING = 4  # reaches, over which gaps between copies are closed
 COPY_SIMILARITY = 0.93  # two days' photographs are seldom this alike

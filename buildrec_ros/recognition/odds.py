@@ -18,7 +18,8 @@ VERIFIED_LOG_ODDS = 2.2  # a posterior of 0.9, if there were no rival
 TEMPERED_RANGE, TEMPERING = 6.0, 0.6
 SLIGHTLY_ALIKE = 0.03  # the similarity that sets look-alikes apart from unrelated buildings
 MAX_SUPPORT = 1.2
-USUAL_BASELINE = 1.8  # the consistency of unrelated views
+USUAL_BASELINE, HIGH_BASELINE = 1.8, 2.2  # the consistency of unrelated views
+WITHIN_CHANCE = 0.25  # how much it counts up to there
 
 
 def in_context(
@@ -40,9 +41,12 @@ def in_context(
 
 def terms(evidence: Evidence) -> Array:
     """What the log odds are linear in. Among look-alikes, the cues count differently."""
-    own = evidence[: Evidence._fields.index("has_rivals")]
-    alike = evidence.similarity * np.array([evidence.consistency, evidence.margin, evidence.edges])
-    return np.concatenate([own, alike, [min(evidence.similarity, SLIGHTLY_ALIKE)]])
+    shortfall = max(HIGH_BASELINE - evidence.consistency, 0)
+    consistency = evidence.consistency + (1 - WITHIN_CHANCE) * shortfall
+    own = consistency, *evidence[1 : Evidence._fields.index("has_rivals")]
+    cues = 1, consistency, evidence.margin, evidence.edges, evidence.gain
+    alike = np.outer([evidence.similarity, min(evidence.similarity, SLIGHTLY_ALIKE)], cues)
+    return np.concatenate([own, alike.ravel()[1:]])
 
 
 def shares(log_odds: Array) -> Array:

@@ -36,7 +36,7 @@ SHORTLIST_VIEWS = 40
 SHIFT_BIN_PX, SHIFT_BINS, ZOOM_BINS = 36, 16, 9
 
 Hits = Array
-"""Rows of a feature's number, an entry near it, their distance in bits, and that of the last such."""
+"""Rows of a feature's number, an entry near it, their distance in bits, and the last such's."""
 
 
 def build_word_index(features: Column[Arrays]) -> Arrays:

@@ -26,7 +26,7 @@ def test_a_strip_does_not_name_a_stranger_nor_hide_the_landmark(street, with_str
     home, stranger = street.known[0], street.unknown[0]
     recognizer = recognizer_of(with_strip(street.render(street.view_of(home, 14, 0))))
     known, unknown = (
-        recognizer.recognize(with_strip(street.render(street.view_of(each, 13, 8), OVERCAST)))
+        recognizer.recognize(with_strip(street.render(street.view_of(each, 12, 15), OVERCAST)))
         for each in (home, stranger)
     )
     assert known.landmark and not unknown.landmark
