@@ -24,6 +24,7 @@ from buildrec_ros.mapping.writer import DatabaseWriter, Entry
 from buildrec_ros.simulation import distractors
 
 RENDERED = 10_000
+SIGN_FLIPS = np.uint8([0, 0, 0x0F, 0xF0])  # of the two numbers in a byte
 
 
 def build(path: Path, size: int) -> None:
@@ -47,7 +48,7 @@ def altered_copies(base: Database, count: int) -> Iterator[Entry]:
     rows = {"image": codec.encode_image(np.zeros((16, 16), np.uint8))}
     for number in range(np.iinfo(np.int32).max):
         arrays = features[number % count]
-        arrays["descriptors"] = arrays["descriptors"] * random.choice(np.int8([1, 1, 1, -1]), 64)
+        arrays["descriptors"] = arrays["descriptors"] ^ random.choice(SIGN_FLIPS, 32)
         view = replace(base.views[number % count], landmark=f"altered_{number}")
         yield Entry(view, rows | {"features": codec.encode_arrays(arrays)})
 

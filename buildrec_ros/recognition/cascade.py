@@ -38,6 +38,11 @@ def describe_view(image: Image) -> Arrays:
     return GroupedView.of(view_features(image)).to_arrays()
 
 
+def describe_key_frame(image: Image) -> Arrays:
+    """Half as much, since a frame from closer by matches the next key frame."""
+    return GroupedView.of(frame_features(image)).to_arrays()
+
+
 @dataclass(frozen=True)
 class Shortlist:
     """Views, best first, with their stage-1 scores and `Evidence.summary`."""

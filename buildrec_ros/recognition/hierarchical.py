@@ -8,7 +8,7 @@ import numpy as np
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.container import Column
 from buildrec_ros.features.local import LocalFeatures, frame_features
-from buildrec_ros.recognition.cascade import Cascade, Shortlist, describe_view
+from buildrec_ros.recognition.cascade import Cascade, Shortlist, describe_key_frame, describe_view
 from buildrec_ros.recognition.method import Method, Model, Ranker
 from buildrec_ros.recognition.odds import Odds
 from buildrec_ros.recognition.stopwatch import Stopwatch
@@ -30,6 +30,9 @@ class Hierarchical(Method[NoOptions]):
 
     def describe(self, image: Image) -> Arrays:
         return describe_view(image)
+
+    def describe_key_frame(self, image: Image) -> Arrays:
+        return describe_key_frame(image)
 
     def index(self, features: Column[Arrays], labels: Array) -> Arrays:
         return build_word_index(features)

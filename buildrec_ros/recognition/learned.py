@@ -15,7 +15,7 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.features.embedding import HUB_MODEL, MODEL_VARIABLE, Embedder
 from buildrec_ros.features.local import LocalFeatures, frame_features
 from buildrec_ros.features.vectors import quantized, restored
-from buildrec_ros.recognition.cascade import Cascade, Shortlist, describe_view
+from buildrec_ros.recognition.cascade import Cascade, Shortlist, describe_key_frame, describe_view
 from buildrec_ros.recognition.hierarchical import Hierarchical
 from buildrec_ros.recognition.method import Method, Model, Ranker
 from buildrec_ros.recognition.odds import Odds
@@ -53,10 +53,16 @@ class Learned(Method[LearnedOptions]):
         return Embedder(self.options.model)
 
     def describe(self, image: Image) -> Arrays:
+        return describe_view(image) | self._summarize(image)
+
+    def describe_key_frame(self, image: Image) -> Arrays:
+        return describe_key_frame(image) | self._summarize(image)
+
+    def _summarize(self, image: Image) -> Arrays:
         with self._loading:
             embedder = self._embedder
         summary = quantized(SUMMARY_GAIN * embedder(image))
-        return describe_view(image) | {"summary": summary, "model": embedder.fingerprint}
+        return {"summary": summary, "model": embedder.fingerprint}
 
     def index(self, features: Column[Arrays], labels: Array) -> Arrays:
         self.check(features)

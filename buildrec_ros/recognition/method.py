@@ -102,6 +102,10 @@ class Method(ABC, Generic[Options]):
     def describe(self, image: Image) -> Arrays:
         """The features of one view. Called from several threads at once."""
 
+    def describe_key_frame(self, image: Image) -> Arrays:
+        """The same for a posed frame of a recording, whose close neighbours share its work."""
+        return self.describe(image)
+
     @abstractmethod
     def index(self, features: Column[Arrays], labels: Array) -> Arrays:
         """Whatever needs all views together."""

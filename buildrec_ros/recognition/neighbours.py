@@ -1,7 +1,7 @@
 """Which views show one place, and so support each other instead of competing."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Neighbours:
 
     def __init__(self, model: Model) -> None:
         self._model, self._labels = model, model.labels
-        self._overlap = lru_cache(CACHED_PAIRS)(self._compare)
+        self._overlap = lru_cache(CACHED_PAIRS)(partial(_overlap, model))
         self._runs = np.flatnonzero(np.diff(model.labels, prepend=-1, append=-1))
 
     def distance_m(self, a: int, b: int) -> float:
@@ -69,6 +69,7 @@ class Neighbours:
     def _in_stretch(self, view: int) -> bool:
         return self._model.in_stretch is not None and bool(self._model.in_stretch[view])
 
-    def _compare(self, a: int, b: int) -> float:
-        first, second = (GroupedView.from_arrays(self._model.features[view]) for view in (a, b))
-        return compare(first.features, second, QUICK).evidence.consistency
+
+def _overlap(model: Model, a: int, b: int) -> float:
+    first, second = (GroupedView.from_arrays(model.features[view]) for view in (a, b))
+    return compare(first.features, second, QUICK).evidence.consistency
