@@ -39,12 +39,12 @@ def test_what_needs_them_says_so_in_one_line(on_arm, tmp_path, capsys, words):
 
 
 def test_every_module_but_those_that_work_out_poses_loads_without_them():
-    with_ros = find_spec("rclpy") and find_spec("buildrec_ros.msg")
+    extras = {"buildrec_ros.ros.": "rclpy", "buildrec_ros.features.dinov2": "openvino"}
+    absent = [module for module, needed in extras.items() if not find_spec(needed)]
     names = [
         module.name
         for module in pkgutil.walk_packages(buildrec_ros.__path__[:1], "buildrec_ros.")
-        if not module.name.startswith((*SOLVING, "buildrec_ros._"))
-        and (with_ros or not module.name.startswith("buildrec_ros.ros."))
+        if not module.name.startswith((*SOLVING, *absent, "buildrec_ros._"))
     ]
     assert "buildrec_ros.cli.map" in names
     code = f"import sys; sys.modules.update(pycolmap=None, pyceres=None); import {', '.join(names)}"
