@@ -107,7 +107,7 @@ class Resection:
         least = max(
             [
                 MIN_DISTINCT,
-                DISTINCT_PER_REPEATED * best.repeated,
+                DISTINCT_PER_REPEATED * max(trial.repeated for trial in trials),
                 *(1.4 * rival.distinct for rival in rivals),
             ]
         )
