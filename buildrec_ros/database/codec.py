@@ -49,6 +49,7 @@ def encode_view(view: View) -> bytes:
         "geotag": view.geotag and asdict(view.geotag),
         "sequence": view.sequence,
         "pose_error": view.pose_error,
+        "is_key_frame": view.is_key_frame,
     }
     return json.dumps(fields, default=np.generic.item).encode()
 

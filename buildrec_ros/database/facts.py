@@ -36,6 +36,7 @@ class View:
     """A stored model view. `camera` fits the stored image, whose width and height are `size`.
 
     `pose_error` is the pose's standard deviation in metres and radians, beyond the map frame's.
+    A key frame is a posed frame of a recording.
     """
 
     name: str
@@ -46,6 +47,7 @@ class View:
     geotag: Geotag | None = None
     sequence: str = ""
     pose_error: tuple[float, float] = (0, 0)
+    is_key_frame: bool = False
 
     @property
     def map_from_lens(self) -> Transform | None:

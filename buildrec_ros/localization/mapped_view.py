@@ -7,7 +7,7 @@ import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays
 from buildrec_ros.database.database import Database
-from buildrec_ros.features.vectors import restored
+from buildrec_ros.features.vectors import unpacked
 from buildrec_ros.geometry.absolute import Correspondences
 from buildrec_ros.geometry.calibrated_image import CalibratedImage
 from buildrec_ros.geometry.depth import (
@@ -54,7 +54,7 @@ class MappedView:
 
     @cached_property
     def keypoints(self) -> Keypoints:
-        return Keypoints(self.xy, self._rays, restored(self._row["descriptors"]))
+        return Keypoints(self.xy, self._rays, unpacked(self._row["descriptors"]))
 
     def predict(
         self, frame: CalibratedImage, map_from_frame: Transform, count: int

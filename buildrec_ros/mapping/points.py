@@ -16,7 +16,7 @@ from buildrec_ros.mapping.depth.seeds import Seeds, find_seeds
 from buildrec_ros.mapping.depth.stereo import DepthMap
 from buildrec_ros.threads import map_in_order
 
-MAPPING_VERSION = 10
+MAPPING_VERSION = 11
 MAX_PARTNERS = 4  # one fewer where views stand close together
 VITAL_PARTNERS = 2
 CACHED_VIEWS = 32

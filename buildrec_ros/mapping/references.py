@@ -59,10 +59,11 @@ def open_references(
         source = Source([open_photo(path, clean_name(path.name), None, options.camera)], 1)
     else:
         source = read_manifest(path, options.camera, need_labels=not options.landmark)
+        if source.is_route or options.landmark:
+            source = key_frames_if_filmed(source, options.bag.spacing_m)
     if options.rotate_deg:
         source = replace(source, photos=map(Turn(options.rotate_deg).photo, source.photos))
     if source.is_route:
-        source = key_frames_if_filmed(source, options.bag.spacing_m)
         source = in_stretches(source, options.bag.stretch_m, database)
     return _labelled(in_frame(source, options.frame_id), options.landmark, path)
 

@@ -82,7 +82,7 @@ def name_hash(view: View) -> int:
 
 def _identity(view: View) -> bytes:
     return codec.encode_view(
-        replace(view, landmark="", geotag=None, sequence="", pose_error=(0, 0))
+        replace(view, landmark="", geotag=None, sequence="", pose_error=(0, 0), is_key_frame=False)
     )
 
 

@@ -112,8 +112,9 @@ class DatabaseWriter:
             geotag and geotag.checked(),
             photo.sequence,
             photo.pose_error,
+            photo.map_from_camera is not None and photo.stamp_ns is not None,
         )
-        rows = self._rows(codec.encode_image(image, source), image)
+        rows = self._rows(view, codec.encode_image(image, source), image)
         return Entry(view, rows, photo.guessed_from, photo.dense)
 
     def copy(self, database: Database, views: Iterable[int]) -> None:
@@ -131,7 +132,7 @@ class DatabaseWriter:
             view, jpeg = database.views[index], jpegs[index]
             if current:
                 return Entry(view, {"image": jpeg, "features": features[index]})
-            return Entry(view, self._rows(jpeg, codec.decode_image(jpeg)))
+            return Entry(view, self._rows(view, jpeg, codec.decode_image(jpeg)))
 
         for each in map_in_order(entry, views):
             self._write(each.view, each.rows)
@@ -242,8 +243,9 @@ class DatabaseWriter:
                 self._container.set_row("view", view, codec.encode_view(unposed))
             write_points(sorted({*misplaced, *views_near(xyz, xyz[misplaced])} & set(wanted)))
 
-    def _rows(self, jpeg: bytes, image: Image) -> dict[str, bytes]:
-        return {"image": jpeg, "features": codec.encode_arrays(self._method.describe(image))}
+    def _rows(self, view: View, jpeg: bytes, image: Image) -> dict[str, bytes]:
+        describe = self._method.describe_key_frame if view.is_key_frame else self._method.describe
+        return {"image": jpeg, "features": codec.encode_arrays(describe(image))}
 
 
 def is_current(database: Database) -> bool:

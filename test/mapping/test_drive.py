@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from bag_support import MOUNTING, START, Recording, S, noise, photos, planar
 
-from buildrec_ros.database.facts import MapFrame, Photo, View
+from buildrec_ros.database.database import Database
+from buildrec_ros.database.facts import MapFrame, Photo, Source, View
 from buildrec_ros.errors import InputError
 from buildrec_ros.mapping.drive import open_mapping_drive
+from buildrec_ros.mapping.editing import build_database
 from buildrec_ros.mapping.keyframes import KeyFrame, select_key_frames
 from buildrec_ros.mapping.references import open_references
 from buildrec_ros.mapping.registration import register
@@ -63,6 +65,13 @@ def test_a_manifest_is_thinned_like_a_bag_only_if_it_was_filmed(tmp_path, interv
     (tmp_path / "route.csv").write_text("\n".join(["image,stamp,x,y,z,qx,qy,qz,qw", *rows]))
     source = open_references(tmp_path / "route.csv")
     assert source.count == len(list(source.photos)) == count
+
+
+def test_a_key_frame_takes_fewer_bytes_than_a_lone_view_of_it(street, tmp_path):
+    photo = next(iter(street.references().photos))
+    build_database(Source([photo, replace(photo, name="filmed", stamp_ns=1)]), tmp_path / "a.db")
+    lone, filmed = Database(tmp_path / "a.db").container.blocks("features")[:, 1]
+    assert filmed < 0.6 * lone
 
 
 def test_stretches_follow_the_route_and_a_second_lap_keeps_their_names():

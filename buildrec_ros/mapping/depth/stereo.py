@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from buildrec_ros.arrays import Array, Arrays
-from buildrec_ros.features.vectors import quantized, unit
+from buildrec_ros.features.vectors import packed, unit
 from buildrec_ros.geometry.calibrated_image import CalibratedImage
 from buildrec_ros.geometry.depth import (
     epipolar_inliers,
@@ -101,7 +101,7 @@ class DepthMap:
         slopes = self._planes[mapped, :2] / inverse_depth[:, None]
         return {
             "xy": xy[kept].astype(np.uint16),
-            "descriptors": quantized(self._view.descriptors[kept]),
+            "descriptors": packed(self._view.descriptors[kept]),
             "inverse_depth": inverse_depth.astype(np.float32),
             "slopes": slopes.clip(-1e3, 1e3).astype(np.float16),
             "depth_error": (np.sqrt(self._variance[mapped]) / inverse_depth).astype(np.float16),

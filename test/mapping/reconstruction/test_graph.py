@@ -3,6 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+pytest.importorskip("pycolmap")
+
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.reconstruction.graph import Edge, Zooms, likely_routes, relax
 
