@@ -15,8 +15,8 @@ from buildrec_ros.tracking.estimation import hypothesis, mixture, observations
 CHOICES = (
     (hypothesis, "FIRST_GAIN", (1.5, 2.5, 6.0)),
     (observations, "EXPECTED_GAIN", (20.0, 60.0, 150.0)),
-    (observations, "MIN_LOG_ODDS", (-3.5, -2.5, -1.5)),
-    (tracker, "SEEN_IF_IN_VIEW", (0.5, 0.7)),
+    (observations, "MIN_LOG_ODDS", (-4.0, -3.0, -2.0)),
+    (tracker, "SEEN_AT_PLACE", (0.5, 0.7)),
     (mixture, "NOT_CARRIED", (0.1, 0.25)),
     (observations, "OWN_ERROR", ((1.0, 0.7), (1.3, 0.9))),
 )

@@ -37,7 +37,8 @@ PRECISE_M = 0.35  # with a wider `error_m`, a pose may well be half a metre off
 ROUGH_M, POSES_LAST_NS = 2.0, 30 * 10**9  # the same for an uncalibrated camera that has had a pose
 MAX_COASTING_M = 100.0
 MAX_ERROR_M = {Kind.POSE: 15.0, Kind.PLACE: 40.0}
-SEEN_IF_IN_VIEW = 0.7  # the chance that a frame shows what is mapped and in view
+# The chance that a frame shows what is mapped and in view. A place is less sure of what that is.
+SEEN_IF_IN_VIEW, SEEN_AT_PLACE = 0.7, 0.5
 POSE_VIEW_M, POSE_VIEW_S = 0.7, 0.25  # after these, a frame with no pose counts in full
 MAX_PACE = 2.0  # it also stands for dropped frames, but one alone may show a passing lorry
 GPS_GAIN = 5.0
@@ -192,7 +193,8 @@ class Tracker:
         if each.kind is Kind.LANDMARK:
             return 1 - SEEN_IF_IN_VIEW
         camera = each.camera(base_from_camera)
-        return 1 - SEEN_IF_IN_VIEW * self.surroundings.visibility(camera, each.filter.error_m)
+        chance = SEEN_AT_PLACE if each.kind is Kind.PLACE else SEEN_IF_IN_VIEW
+        return 1 - chance * self.surroundings.visibility(camera, each.filter.error_m)
 
     def _prior(self, gps: Geotag | None, seen: Observation) -> float:
         """A reading helps the places that it allows, and never counts against one."""

@@ -1,3 +1,5 @@
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -42,6 +44,19 @@ def test_a_late_frame_changes_nothing_and_a_jump_back_forgets(recognizer, parked
     assert (late.order, late.agrees_since_ns) == (Order.LATE, None)
     assert after.agrees_since_ns == 10**10
     assert (looped.order, looped.agrees_since_ns) == (Order.JUMPED_BACK, None)
+
+
+def test_a_database_is_freed_with_its_session(street_database, parked):
+    """A running node seldom collects cycles, so each database that it had loaded would stay."""
+    session = Session(Recognizer(street_database), fast_path=True)
+    database = weakref.ref(session.localizer.database)
+    gc.disable()
+    try:
+        assert all(session.step(parked(time_s)).base for time_s in (1, 2))
+        del session
+        assert database() is None
+    finally:
+        gc.enable()
 
 
 def test_the_reason_for_no_base_names_the_first_thing_missing(recognizer, parked):
