@@ -13,6 +13,7 @@ from buildrec_ros.arrays import Array
 from buildrec_ros.features.vectors import shipped_weights
 
 CELL_PX = 8
+ZOOM = 0.85  # as small as it was fitted on
 HALVINGS = 3
 DILATIONS = 1, 2, 4, 1
 CONFUSION_COST = 3.0
@@ -28,7 +29,7 @@ def lasting_map(grey: Array) -> Array:
 def log_odds(grey: Array) -> Array:
     """The network's three answers for each cell."""
     weights = shipped_weights("lasting")
-    size = [max(round(side / CELL_PX), 1) * CELL_PX for side in grey.shape[::-1]]
+    size = [max(round(ZOOM * side / CELL_PX), 1) * CELL_PX for side in grey.shape[::-1]]
     x = standardized(cv2.resize(grey, size))[..., None]
     for layer in range(HALVINGS):
         x = _convolve(x, weights[f"kernel{layer}"], weights[f"bias{layer}"], stride=2)

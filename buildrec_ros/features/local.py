@@ -19,7 +19,7 @@ from buildrec_ros.threads import by_halves, side_by_side
 WORKING_AREA_PX = 512 * 384
 MAX_SIDE_PX = 1024
 SOURCE_SIDE_PX = 1024
-FRAME_FEATURES, SMALL_FRAME_FEATURES = 1000, 800
+FRAME_FEATURES = 900
 VIEW_FEATURES, SMALL_VIEW_FEATURES = 2048, 960
 FINEST_WEIGHT = 0.7  # of a level that is finer than the image
 LASTING_LEVEL = 3
@@ -88,8 +88,7 @@ class LocalFeatures:
 
 def frame_features(image: Image) -> LocalFeatures:
     """Describe a frame of any size at the working resolution."""
-    count = SMALL_FRAME_FEATURES if _is_small(image) else FRAME_FEATURES
-    return _features(image, count, finer_levels=0)
+    return _features(image, FRAME_FEATURES, finer_levels=0)
 
 
 def view_features(image: Image) -> LocalFeatures:
@@ -119,7 +118,7 @@ def _is_small(image: Image) -> bool:
 
 def _features(image: Image, count: int, finer_levels: int, selective: bool = True) -> LocalFeatures:
     levels = equalized_pyramid(working_copy(to_grey(image), LEVEL_STEP**finer_levels))
-    finest_weight = FINEST_WEIGHT if finer_levels or _is_small(image) else 1
+    finest_weight = FINEST_WEIGHT if finer_levels else 1
 
     def survey() -> tuple[Array, Gradients]:
         worth = np.ones((1, 1), np.float32)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 import cv2
 import numpy as np
 
-from buildrec_ros.arrays import Array, Arrays, Image
+from buildrec_ros.arrays import Arrays, Image
 from buildrec_ros.features.image import rescale_points, size_of
 from buildrec_ros.features.local import LocalFeatures, frame_features, view_features, working_copy
 from buildrec_ros.recognition.comparison import Comparison, Evidence, compare
@@ -15,22 +15,18 @@ from buildrec_ros.recognition.matching import QUICK, THOROUGH, GroupedView
 from buildrec_ros.recognition.method import Hypothesis, Matches, Model, Ranking
 from buildrec_ros.recognition.neighbours import OVERLAP_CONSISTENCY, SAME_PLACE_M, Neighbours
 from buildrec_ros.recognition.odds import VERIFIED_LOG_ODDS, Odds, in_context, shares
+from buildrec_ros.recognition.shortlist import FAINT_SHARE, Shortlist
 from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.threads import side_by_side
 
 MIN_FEATURES = 20
-DOUBTFUL_LOG_ODDS = -3.0
-SURE_LOG_ODDS = 4.0  # from which no second look is needed
-CERTAIN_LOG_ODDS = 5.0
-RIVAL_SHARE = 0.4  # of the best stage-1 score, below which a view cannot upset a certain answer
-CLOSE_SHARE = 0.6  # from which a place gets as many looks as the best
-LOOKS_AT_BEST = 3  # views of the best place
-EXPECTED_PLACES = 3
-LOOKS_AT_ONCE = 2  # however many cores there are, so that answers do not depend on them
+DOUBTFUL_LOG_ODDS = -2.0
+SURE_LOG_ODDS = 3.2  # from which no second look is needed
+CACHED_VIEWS = 24  # a robot's next frame meets the same ones
 SECOND_LOOKS = 2
 SECOND_LOOK_ZOOM = 1.25
 WARPS = 2  # the later ones only while the log odds are in this range:
-UNDECIDED = -1.0, 3.5
+UNDECIDED = -1.0, SURE_LOG_ODDS
 
 
 def describe_view(image: Image) -> Arrays:
@@ -44,15 +40,6 @@ def describe_key_frame(image: Image) -> Arrays:
 
 
 @dataclass(frozen=True)
-class Shortlist:
-    """Views, best first, with their stage-1 scores and `Evidence.summary`."""
-
-    views: Array
-    scores: Array
-    summaries: Array
-
-
-@dataclass(frozen=True)
 class _Finding:
     """What a look at one view found."""
 
@@ -61,17 +48,23 @@ class _Finding:
     first: Comparison
     evidence: Evidence
     log_odds: float
+    is_faint: bool
+
+    @property
+    def is_sure(self) -> bool:
+        return self.log_odds >= SURE_LOG_ODDS
 
 
 FirstStage = Callable[[Image, Sequence[int], Stopwatch], tuple[LocalFeatures, Shortlist]]
 
 
 class Cascade:
-    """Examines at most `max_places`, and fewer the less ambiguous the shortlist is."""
+    """Examines fewer views, the less ambiguous the shortlist is."""
 
-    def __init__(self, model: Model, first_stage: FirstStage, odds: Odds, max_places: int) -> None:
+    def __init__(self, model: Model, first_stage: FirstStage, odds: Odds) -> None:
         self._model, self._first_stage, self._odds = model, first_stage, odds
-        self._max_places, self._neighbours = max_places, Neighbours(model)
+        self._neighbours = Neighbours(model)
+        self._view = lru_cache(CACHED_VIEWS)(lambda i: GroupedView.from_arrays(model.features[i]))
 
     def __call__(self, image: Image, expected: Sequence[int] = ()) -> Ranking:
         watch = Stopwatch()
@@ -80,7 +73,7 @@ class Cascade:
         if len(frame.xy) < MIN_FEATURES:
             return Ranking(stage_ms=watch.stage_ms, reason="the frame has next to no detail")
         best = self._first_looks(frame, shortlist, expected)
-        if best and best[0].log_odds < SURE_LOG_ODDS:
+        if best and not best[0].is_sure:
             again = side_by_side([partial(self._look_again, image, f) for f in best[:SECOND_LOOKS]])
             best = [place[0] for place in self._by_place(again + best[SECOND_LOOKS:])]
         watch.lap("verify")
@@ -104,53 +97,20 @@ class Cascade:
         self, frame: LocalFeatures, shortlist: Shortlist, expected: Sequence[int]
     ) -> list[_Finding]:
         """The best view of each place that was worth a look, best first."""
-        views = shortlist.views.tolist()
-        due: list[int] = []
-        for rank in np.flatnonzero(np.isin(views, expected)).tolist():
-            is_new = not any(self._neighbours.same_place(views[i], views[rank]) for i in due)
-            if is_new and len(due) < EXPECTED_PLACES:
-                due.append(rank)
+        neighbours, ranks = self._neighbours, shortlist.first_looks(self._neighbours, expected)
         findings: list[_Finding] = []
         best: list[_Finding] = []
-        while ranks := due or self._next_looks(shortlist, findings, best):
+        while ranks:
             findings += side_by_side([partial(self._look, frame, shortlist, i) for i in ranks])
             similarity = min(each.evidence.similarity for each in findings)
-            best, due = self._weighed(self._by_place(findings), similarity), []
+            best = self._weighed(findings, similarity)
+            seen, places = ([each.index for each in part] for part in (findings, best))
+            ranks = shortlist.next_looks(neighbours, seen, places, best[0].is_sure)
         # If all that were examined resemble the frame, the last view shows whether everything does.
-        if best and best[0].log_odds < CERTAIN_LOG_ODDS and similarity:
-            control = self._look(frame, shortlist, len(views) - 1).evidence
-            best = self._weighed(self._by_place(findings), min(similarity, control.similarity))
+        if best and not best[0].is_sure and similarity:
+            control = self._look(frame, shortlist, -1).evidence
+            best = self._weighed(findings, min(similarity, control.similarity))
         return best
-
-    def _next_looks(
-        self, shortlist: Shortlist, findings: list[_Finding], best: list[_Finding]
-    ) -> list[int]:
-        """The ranks of the next views: of new places, and more of the best and its close rivals."""
-        same_place, seen = self._neighbours.same_place, [each.index for each in findings]
-        places = [each.index for each in best]
-        is_certain = bool(best) and best[0].log_odds >= CERTAIN_LOG_ODDS
-        share = shortlist.scores / shortlist.scores.max(initial=1e-9)
-        ranks: list[int] = []
-        for rank, view in enumerate(shortlist.views.tolist()):
-            if len(ranks) == LOOKS_AT_ONCE or len(seen) >= self._max_places + 2 * LOOKS_AT_BEST:
-                break
-            if view in seen or (share[rank] < RIVAL_SHARE and (is_certain or not best)):
-                continue
-            place = next((each for each in places if same_place(each, view)), None)
-            if place is None:
-                if len(places) >= self._max_places:
-                    continue
-                places.append(view)
-            elif not best or sum(same_place(place, each) for each in seen) >= LOOKS_AT_BEST:
-                continue
-            elif place == best[0].index:
-                if is_certain and not self._neighbours.is_on_route(place):
-                    continue
-            elif share[rank] < CLOSE_SHARE:
-                continue
-            ranks.append(rank)
-            seen.append(view)
-        return ranks
 
     def _by_place(self, findings: list[_Finding]) -> list[list[_Finding]]:
         """The views that support each other, best first."""
@@ -170,8 +130,14 @@ class Cascade:
                 places.append([finding])
         return places
 
-    def _weighed(self, places: list[list[_Finding]], similarity: float) -> list[_Finding]:
-        """Each place's best view, set against the places that the first cannot be part of."""
+    def _weighed(self, findings: list[_Finding], similarity: float) -> list[_Finding]:
+        """Each place's best view, set against the places that the first cannot be part of.
+
+        `similarity` is the least of any view examined, since the right view is the most similar.
+        """
+        places = self._by_place(
+            [self._with(each, each.evidence._replace(similarity=similarity)) for each in findings]
+        )
         best, labels = [place[0] for place in places], self._model.labels
         rivals = [
             each.evidence
@@ -185,9 +151,7 @@ class Cascade:
             neighbours = [
                 each.evidence for each in others if self._neighbours.is_on_route(each.index)
             ]
-            weighed.append(
-                self._with(first, in_context(first.evidence, neighbours, rivals, similarity))
-            )
+            weighed.append(self._with(first, in_context(first.evidence, neighbours, rivals)))
         return _ranked(weighed)
 
     def _with(self, finding: _Finding, evidence: Evidence) -> _Finding:
@@ -195,10 +159,11 @@ class Cascade:
 
     def _look(self, frame: LocalFeatures, shortlist: Shortlist, rank: int) -> _Finding:
         index = int(shortlist.views[rank])
-        view = GroupedView.from_arrays(self._model.features[index])
+        view = self._view(index)
         found = compare(frame, view, QUICK)
         evidence = found.evidence._replace(summary=float(shortlist.summaries[rank]))
-        return _Finding(index, view, found, evidence, self._odds.log_odds(evidence))
+        is_faint = shortlist.shares[rank] < FAINT_SHARE
+        return _Finding(index, view, found, evidence, self._odds.log_odds(evidence), is_faint)
 
     def _look_again(self, image: Image, finding: _Finding) -> _Finding:
         """Warp the frame onto a doubtful view, and keep the best of the looks.
@@ -206,7 +171,8 @@ class Cascade:
         With the slant and the zoom taken out, the right view gains many matches. A wrong one
         seldom gains any.
         """
-        if finding.first.plane is None or finding.log_odds < DOUBTFUL_LOG_ODDS:
+        least_log_odds = 0 if finding.is_faint else DOUBTFUL_LOG_ODDS
+        if finding.first.plane is None or finding.log_odds < least_log_odds:
             return finding
         detailed = working_copy(image, SECOND_LOOK_ZOOM)
         mapping = finding.first.plane.view_from_frame @ np.diag([1, 1, SECOND_LOOK_ZOOM])

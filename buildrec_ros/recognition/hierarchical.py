@@ -8,13 +8,12 @@ import numpy as np
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.container import Column
 from buildrec_ros.features.local import LocalFeatures, frame_features
-from buildrec_ros.recognition.cascade import Cascade, Shortlist, describe_key_frame, describe_view
+from buildrec_ros.recognition.cascade import Cascade, describe_key_frame, describe_view
 from buildrec_ros.recognition.method import Method, Model, Ranker
 from buildrec_ros.recognition.odds import Odds
+from buildrec_ros.recognition.shortlist import Shortlist
 from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.recognition.words import WordIndex, build_word_index, mend_word_index
-
-MAX_PLACES = 5
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class NoOptions:
 
 class Hierarchical(Method[NoOptions]):
     options_type = NoOptions
-    version = 10
+    version = 12
     threshold = 0.9
     mends = True
 
@@ -51,4 +50,4 @@ class Hierarchical(Method[NoOptions]):
             views, votes = words.shortlist(frame, expected)
             return frame, Shortlist(views, votes, np.zeros(len(views)))
 
-        return Cascade(model, first_stage, Odds.shipped("hierarchical"), MAX_PLACES)
+        return Cascade(model, first_stage, Odds.shipped("hierarchical"))

@@ -15,17 +15,17 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.features.embedding import HUB_MODEL, MODEL_VARIABLE, Embedder
 from buildrec_ros.features.local import LocalFeatures, frame_features
 from buildrec_ros.features.vectors import quantized, restored
-from buildrec_ros.recognition.cascade import Cascade, Shortlist, describe_key_frame, describe_view
+from buildrec_ros.recognition.cascade import Cascade, describe_key_frame, describe_view
 from buildrec_ros.recognition.hierarchical import Hierarchical
 from buildrec_ros.recognition.method import Method, Model, Ranker
 from buildrec_ros.recognition.odds import Odds
+from buildrec_ros.recognition.shortlist import Shortlist
 from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.recognition.words import Hits, WordIndex, build_word_index, mend_word_index
 from buildrec_ros.threads import side_by_side
 
-MAX_PLACES = 4
 BY_SUMMARY = 20
-SUMMARY_WEIGHT = 10.0  # against the log of the words' votes
+SUMMARY_WEIGHT = 14.0  # against the log of the words' votes
 SUMMARY_GAIN = 4  # its many small numbers would be lost in 8 bits
 
 
@@ -99,7 +99,7 @@ class Learned(Method[LearnedOptions]):
             order = np.argsort(-scores)
             return frame, Shortlist(views[order], scores[order], similarity[views[order]])
 
-        return Cascade(model, first_stage, Odds.shipped("learned"), MAX_PLACES)
+        return Cascade(model, first_stage, Odds.shipped("learned"))
 
     def check(self, features: Column[Arrays]) -> None:
         if not np.array_equal(features[0]["model"], self._embedder.fingerprint):

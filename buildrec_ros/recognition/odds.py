@@ -23,17 +23,13 @@ WITHIN_CHANCE = 0.25  # how much it counts up to there
 
 
 def in_context(
-    best: Evidence, neighbours: Sequence[Evidence], rivals: Sequence[Evidence], similarity: float
+    best: Evidence, neighbours: Sequence[Evidence], rivals: Sequence[Evidence]
 ) -> Evidence:
-    """A view's evidence, with that of its place's other views and of the best place's rivals.
-
-    `similarity` is the least of any view examined, since the right view is also the most similar.
-    """
+    """A view's evidence, with that of its place's other views and of the best place's rivals."""
     baseline = median_low(each.consistency for each in rivals) if rivals else USUAL_BASELINE
     excess = max((each.consistency for each in neighbours), default=0) - baseline
     return best._replace(
         support=min(max(excess, 0), MAX_SUPPORT),
-        similarity=similarity,
         baseline=baseline,
         has_rivals=bool(rivals),
     )

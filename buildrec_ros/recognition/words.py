@@ -21,13 +21,15 @@ from buildrec_ros.threads import by_halves, map_in_order
 
 ENTRIES_PER_WORD = 60  # at most, on average
 BLOCK = 16  # entries that are read together
-BLOCKS_PER_FEATURE = 20, 48  # at least and at most
-ENTRIES_PER_BLOCK_READ = 25_000  # in between
+BLOCKS_PER_FEATURE = 14, 48  # at least and at most
+ENTRIES_PER_BLOCK_READ = 28_000  # in between
 CENTROIDS_PER_HALF = 4
 TRAINING_VIEWS = 200
 BITS = 128
-NEIGHBOURS = 14
+NEIGHBOURS = 12
 BATCH = 2000  # blocks that fit the processor's cache together
+COLUMN_BITS = 16
+BURST_BINS = 131_071  # a prime, and so many that few bursts share one
 QUANTUM_PX = 4
 UNSURE = 0.06  # a frame's bit does not count this near its plane, as two in five are
 COPY_BITS = 4  # two days' photographs are seldom this alike
@@ -134,25 +136,27 @@ class WordIndex:
         if not len(hits):
             return np.zeros(0, int), np.zeros(0)
         feature, entry, distance, background = hits.T
-        owners = np.concatenate([self._index["views"][entry], np.array(expected, np.int32)])
-        views, view = np.unique(owners, return_inverse=True)
-        view, wanted = np.split(view, [len(entry)])
+        view = self._index["views"].take(entry).astype(np.intp)
         keypoints = self._index["keypoints"].take(entry, 0)
-        shift = (keypoints[:, 0] + 1j * keypoints[:, 1]) * QUANTUM_PX - frame.upright_xy[feature]
+        shift = _upright_xy(keypoints) - frame.upright_xy[feature]
         is_fixed = fixed_hits(frame, feature, view, np.abs(shift), distance < COPY_BITS)
         weight = (background - distance + 0.5) * np.where(is_fixed, FIXED_WEIGHT, 1)
         # A row of windows matches many times over, so such bursts share their weight.
-        for key in (entry, feature * len(views) + view):
-            burst = np.unique(key, return_inverse=True)[1]
+        for key in (entry, view * len(frame.xy) + feature):
+            burst = key % BURST_BINS
             weight *= np.sqrt(weight / np.bincount(burst, weight)[burst])
-        best = np.union1d(np.argsort(-np.bincount(view, weight))[:SHORTLIST_VIEWS], wanted)
-        rank = np.full(len(views), -1)
-        rank[best] = np.arange(len(best))
+        totals = np.bincount(view, weight)
+        voted = np.flatnonzero(totals)
+        views = np.union1d(
+            voted[np.argsort(-totals[voted])[:SHORTLIST_VIEWS]], np.array(expected, int)
+        )
+        rank = np.full(max(len(totals), views[-1] + 1), -1)
+        rank[views] = np.arange(len(views))
         kept = np.flatnonzero(rank[view] >= 0)
-        cell = _motion_cells(frame, feature[kept], keypoints[kept])
-        votes = _agreeing_votes(rank[view[kept]], cell, weight[kept], len(best))
+        cell = _motion_cells(frame, feature[kept], keypoints.take(kept, 0))
+        votes = _agreeing_votes(rank[view[kept]], cell, weight[kept], len(views))
         order = np.argsort(-votes)
-        return views[best[order]], votes[order]
+        return views[order], votes[order]
 
     def _search(self, descriptors: Array, numbers: Array) -> Hits:
         blocks = self._blocks(descriptors)
@@ -166,12 +170,16 @@ class WordIndex:
             difference &= sure[rows]
             _count_bits(difference, distance[rows])
         distance[:, 1:][blocks[:, 1:] == blocks[:, :-1]] = BITS  # read twice
-        distance = distance.reshape(-1, self._reads * BLOCK)
-        background = np.partition(distance, NEIGHBOURS)[:, NEIGHBOURS]
-        near = np.flatnonzero(distance <= background[:, None])
-        feature = near // distance.shape[1]
-        entry = blocks.ravel()[near // BLOCK] * BLOCK + near % BLOCK
-        return np.vstack([numbers[feature], entry, distance.take(near), background[feature]]).T
+        # With its column in the low bits, a distance says where it came from.
+        keys = distance.reshape(-1, self._reads * BLOCK)
+        keys <<= COLUMN_BITS
+        keys |= np.arange(keys.shape[1], dtype=np.int32)
+        keys.partition(NEIGHBOURS)
+        column, nearest = keys[:, :NEIGHBOURS] % 2**COLUMN_BITS, keys[:, : NEIGHBOURS + 1]
+        entry = np.take_along_axis(blocks, column // BLOCK, 1) * BLOCK + column % BLOCK
+        nearest = nearest >> COLUMN_BITS
+        fields = np.broadcast_arrays(numbers[:, None], entry, nearest[:, :-1], nearest[:, -1:])
+        return np.reshape(fields, (4, -1)).T
 
     def _blocks(self, descriptors: Array) -> Array:
         """For each feature, in order, the blocks of its nearest words, filled up with the next."""
@@ -240,14 +248,17 @@ def _count_bits(signatures: Array, counts: Array) -> None:
     faiss.hammings(first, second, 1, counts.size, len(zero), out)  # type: ignore[attr-defined]
 
 
+def _upright_xy(keypoints: Array) -> Array:
+    return (keypoints[:, :2].astype(np.float32) * QUANTUM_PX).view(np.complex64)[:, 0]
+
+
 def _motion_cells(frame: LocalFeatures, feature: Array, keypoints: Array) -> Array:
     """The zoom and the shift that each match implies, binned."""
     steps = np.clip(keypoints[:, 2] - frame.levels[feature].astype(int), -4, 4)
-    half_zoom = (LEVEL_STEP ** (np.arange(-4, 5) / 2))[steps + 4]
-    in_view = (keypoints[:, 0] + 1j * keypoints[:, 1]) * QUANTUM_PX
-    shift = (in_view / half_zoom - frame.upright_xy[feature] * half_zoom) / SHIFT_BIN_PX
+    half_zoom = (LEVEL_STEP ** (np.arange(-4, 5, dtype=np.float32) / 2))[steps + 4]
+    shift = _upright_xy(keypoints) * (1 / half_zoom) - frame.upright_xy[feature] * half_zoom
     x, y = (
-        np.clip(part + SHIFT_BINS / 2, 0, SHIFT_BINS - 1).astype(int)
+        np.clip(part / SHIFT_BIN_PX + SHIFT_BINS / 2, 0, SHIFT_BINS - 1).astype(int)
         for part in (shift.real, shift.imag)
     )
     return ((steps + 4) * SHIFT_BINS + y) * SHIFT_BINS + x

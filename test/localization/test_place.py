@@ -77,4 +77,4 @@ def test_a_real_walk_in_named_pieces_is_named(shared_data):
     recognizer = Recognizer(datasets.database_of(pieces))
     results = map(recognizer.recognize_photo, datasets.walk_photos("day_left")[:40:2])
     offsets = [r.candidates[0].view - 2 * i for i, r in enumerate(results) if r.landmark]
-    assert len(offsets) >= 16 and max(map(abs, offsets)) <= 8
+    assert len(offsets) >= 16 and max(map(abs, offsets)) <= 5

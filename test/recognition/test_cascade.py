@@ -7,9 +7,10 @@ import pytest
 
 from buildrec_ros.database.container import Column
 from buildrec_ros.features.local import frame_features
-from buildrec_ros.recognition.cascade import Cascade, Shortlist, describe_view
+from buildrec_ros.recognition.cascade import Cascade, describe_view
 from buildrec_ros.recognition.method import Model
 from buildrec_ros.recognition.odds import Odds
+from buildrec_ros.recognition.shortlist import MAX_PLACES, Shortlist
 from buildrec_ros.simulation import OVERCAST
 
 
@@ -25,15 +26,16 @@ def frame(street):
     return street.render(street.view_of(street.known[0], 12, 8), OVERCAST)
 
 
-def ranked(views, frame, order, expected=(), max_places=5, **facts):
+def ranked(views, frame, order, expected=(), scores=None, **facts):
     features = Column(len(views), views.__getitem__)
     model = replace(Model(features, np.arange(len(views)), {}), **facts)
-    shortlist = Shortlist(np.array(order), np.ones(len(order)), np.zeros(5))
+    shortlist = Shortlist(
+        np.array(order), np.array(scores or [1] * len(order)), np.zeros(len(order))
+    )
     cascade = Cascade(
         model,
         lambda *_: (frame_features(frame), shortlist),
         Odds.shipped("hierarchical"),
-        max_places,
     )
     return cascade(frame, expected).hypotheses
 
@@ -50,8 +52,14 @@ def test_the_right_view_wins_from_the_end_of_the_shortlist(views, frame):
 
 
 def test_no_more_places_are_examined_than_allowed_but_for_those_expected(views, frame):
-    assert len(ranked(views, frame, [2, 3, 4, 0], max_places=2)) == 2
-    assert ranked(views, frame, [2, 3, 4, 0], max_places=2, expected=[0])[0].view == 0
+    many = [*views[2:5] * 3, views[0]]
+    assert len(ranked(many, frame, range(10))) == MAX_PLACES
+    assert ranked(many, frame, range(10), expected=[9])[0].view == 9
+
+
+def test_a_sure_answer_is_checked_against_one_faint_rival_and_every_close_one(views, frame):
+    faint, close = (ranked(views, frame, [0, 2, 3, 4], scores=[1, x, x, x]) for x in (0.1, 0.9))
+    assert (len(faint), len(close)) == (2, 4) and faint[0].posterior > 0.9
 
 
 def test_neighbouring_stretches_support_each_other(views, frame):

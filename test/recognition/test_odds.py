@@ -15,7 +15,8 @@ def odds(request):
 
 
 def weighed(views, rivals):
-    return in_context(views[0], views[1:], rivals, min(e.similarity for e in views + rivals))
+    similarity = min(each.similarity for each in views + rivals)
+    return in_context(views[0]._replace(similarity=similarity), views[1:], rivals)
 
 
 @pytest.mark.parametrize("rivals", [0, 4])
