@@ -106,9 +106,8 @@ def single_landmarks(method: str) -> Iterator[Case]:
 
 def strips(method: str) -> Iterator[Case]:
     """A third of every photograph is the same picture."""
-    references, queries = map(
-        partial(altered_by, with_body), (datasets.city_references(), datasets.city_queries())
-    )
+    photos = datasets.city_references(), datasets.city_queries() + datasets.gate_photos()[0]
+    references, queries = (altered_by(with_body, each) for each in photos)
     return labelled(method, references, [(query, datasets.in_view(query)) for query in queries])
 
 

@@ -21,12 +21,13 @@ from benchmarks.datasets import (
     percent,
     print_table,
 )
+from benchmarks.fit.calibration import fit_calibration
 from benchmarks.trials import Answer, Trial, of_landmarks, share_first
 from buildrec_ros.arrays import Array
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.evaluation.metrics import calibration_error
 from buildrec_ros.recognition.methods import create_method
-from buildrec_ros.recognition.posterior import Calibration, fit_calibration, posteriors
+from buildrec_ros.recognition.posterior import Calibration, posteriors
 from buildrec_ros.simulation import Street
 from buildrec_ros.threads import limit_threads
 

@@ -11,17 +11,21 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.datasets import FOLDS, SHIPPED, percent, print_table
+from benchmarks.fit.calibration import fit_calibration
 from benchmarks.fit.cases import KINDS, Case
 from benchmarks.streets_data import RIGHT_M, WRONG_M
 from buildrec_ros.evaluation.metrics import calibration_error
 from buildrec_ros.recognition.comparison import Evidence
 from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.recognition.odds import Odds, shares, terms
-from buildrec_ros.recognition.posterior import Calibration, fit_calibration
+from buildrec_ros.recognition.posterior import Calibration
 from buildrec_ros.threads import serial_algebra
 
 PENALTY = 0.1
-FEW_PLACES_ODDS = 0.5  # a map too small to have rivals is in view less often
+# Against `streets`, where four frames in five are mapped. A map with no rivals is in view least.
+MAPPED_ODDS, FEW_PLACES_ODDS = 0.65, 0.5
+# The other kinds are mostly strangers. A fitted prior would also hide their look-alikes' errors.
+STRANGERS_LOG_ODDS = -2.0
 HAS_RIVALS = Evidence._fields.index("has_rivals")
 HEADER = "First", "Accepted", "Wrong", "Highest wrong posterior", "Calibration error"
 
@@ -30,16 +34,18 @@ def fit(cases: Sequence[Case]) -> Odds:
     rows = [(*case.for_fitting(), case.on_street) for case in cases]
 
     def fitted(needs_rivals: bool, odds: float) -> Calibration:
-        """The prior is that of `streets`. The others are mostly strangers, and get their own."""
-        chosen = [
-            (np.array([[*terms(Evidence(*row)), not on_street] for row in evidence]), right)
-            for evidence, right, on_street in rows
-            if len(evidence) and (evidence[0, HAS_RIVALS] or not needs_rivals)
-        ]
-        found = fit_calibration(chosen, PENALTY)
-        return Calibration(found.weights[:-1], found.bias + np.log(odds).item())
+        chosen = [r for r in rows if len(r[0]) and (r[0][0, HAS_RIVALS] or not needs_rivals)]
+        found = fit_calibration(
+            [
+                (np.array([terms(Evidence(*row)) for row in each]), right)
+                for each, right, _ in chosen
+            ],
+            PENALTY,
+            np.array([0 if on_street else STRANGERS_LOG_ODDS for *_, on_street in chosen]),
+        )
+        return Calibration(found.weights, found.bias + np.log(odds).item())
 
-    return Odds(fitted(False, FEW_PLACES_ODDS), fitted(True, 1))
+    return Odds(fitted(False, FEW_PLACES_ODDS), fitted(True, MAPPED_ODDS))
 
 
 def figures(cases: Sequence[Case], fits: Sequence[Odds], threshold: float) -> list[str]:

@@ -18,8 +18,9 @@ VERIFIED_LOG_ODDS = 2.2  # a posterior of 0.9, if there were no rival
 TEMPERED_RANGE, TEMPERING = 6.0, 0.6
 SLIGHTLY_ALIKE = 0.03  # the similarity that sets look-alikes apart from unrelated buildings
 MAX_SUPPORT = 1.2
-USUAL_BASELINE, HIGH_BASELINE = 1.8, 2.2  # the consistency of unrelated views
+LOW_BASELINE, USUAL_BASELINE, HIGH_BASELINE = 1.3, 1.8, 2.2  # the consistency of unrelated views
 WITHIN_CHANCE = 0.25  # how much it counts up to there
+USUAL_MARGIN = 1.5  # over the consistency; distinct matches that bunch, as on a poster, have more
 
 
 def in_context(
@@ -30,7 +31,7 @@ def in_context(
     excess = max((each.consistency for each in neighbours), default=0) - baseline
     return best._replace(
         support=min(max(excess, 0), MAX_SUPPORT),
-        baseline=baseline,
+        baseline=max(baseline, LOW_BASELINE),
         has_rivals=bool(rivals),
     )
 
@@ -42,7 +43,8 @@ def terms(evidence: Evidence) -> Array:
     own = consistency, *evidence[1 : Evidence._fields.index("has_rivals")]
     cues = 1, consistency, evidence.margin, evidence.edges, evidence.gain
     alike = np.outer([evidence.similarity, min(evidence.similarity, SLIGHTLY_ALIKE)], cues)
-    return np.concatenate([own, alike.ravel()[1:]])
+    bunching = max(evidence.margin - evidence.consistency - USUAL_MARGIN, 0)
+    return np.concatenate([own, alike.ravel()[1:], [bunching]])
 
 
 def shares(log_odds: Array) -> Array:

@@ -7,7 +7,7 @@ from buildrec_ros.arrays import Array, Image
 from buildrec_ros.features.image import size_of
 from buildrec_ros.features.local import LocalFeatures
 
-MIN_OVERLAP_PX = 200
+MIN_OVERLAP_PX, AMPLE_OVERLAP_PX = 200, 2500  # one window or sign agrees with many another
 NOISE = 1e-4
 
 
@@ -25,10 +25,11 @@ def edge_agreement(
     seen = cv2.warpPerspective(inside, mapping, size, flags=cv2.INTER_NEAREST)
     if fixed is not None:
         seen[cv2.dilate(fixed, np.ones((5, 5), np.uint8)) > 0] = 0
-    if np.count_nonzero(seen) < MIN_OVERLAP_PX:
+    if (overlap_px := np.count_nonzero(seen)) < MIN_OVERLAP_PX:
         return 0.0
     warped = cv2.warpPerspective(source, mapping, size, borderMode=cv2.BORDER_REPLICATE)
-    return _correlation(_edges(warped), _edges(view.thumbnail), seen)
+    weight = min(overlap_px / AMPLE_OVERLAP_PX, 1) ** 0.5
+    return float(weight * _correlation(_edges(warped), _edges(view.thumbnail), seen))
 
 
 def _scaling(old: tuple[int, int], new: tuple[int, int]) -> Array:

@@ -1,7 +1,6 @@
 """From the evidence for each candidate to probabilities that include "unknown"."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -35,25 +34,3 @@ class Calibration:
 def posteriors(log_odds: Array) -> Array:
     """Each candidate's probability. What is missing from one is the probability of "unknown"."""
     return np.exp(log_odds - np.logaddexp.reduce(log_odds, initial=0.0))
-
-
-def fit_calibration(cases: Sequence[tuple[Array, int]], penalty: float = 1.0) -> Calibration:
-    """Maximise the likelihood of cases: the candidates' evidence, and the right row or -1."""
-    from scipy.optimize import minimize  # only fitting needs it, and it is slow to import
-
-    rows = np.vstack([evidence for evidence, _ in cases])
-    case_of = np.repeat(np.arange(len(cases)), [len(evidence) for evidence, _ in cases])
-    is_right = np.concatenate([np.arange(len(evidence)) == right for evidence, right in cases])
-    mean, spread = rows.mean(0), rows.std(0) + 1e-9
-    design = np.c_[(rows - mean) / spread, np.ones(len(rows))]
-
-    def loss(theta: Array) -> tuple[float, Array]:
-        scores, totals = design @ theta, np.zeros(len(cases))
-        np.logaddexp.at(totals, case_of, scores)
-        shrunk = penalty * np.r_[theta[:-1], 0]
-        gradient = design.T @ (np.exp(scores - totals[case_of]) - is_right) + shrunk
-        return totals.sum() - scores[is_right].sum() + shrunk @ theta / 2, gradient
-
-    theta = minimize(loss, np.zeros(design.shape[1]), jac=True, method="L-BFGS-B").x
-    weights = theta[:-1] / spread
-    return Calibration(weights, float(theta[-1] - weights @ mean))
