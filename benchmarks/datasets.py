@@ -62,6 +62,11 @@ def walk_photos(walk: str) -> list[Photo]:
     return [_photo(path, path.stem) for path in _images(f"walk/{walk}")]
 
 
+def photos_in(folder: str) -> list[Photo]:
+    """Every photograph under a set's folder, with no landmark."""
+    return [_photo(path, "") for path in _images(folder)]
+
+
 def pose_photos(part: str) -> list[Photo]:
     """The "references" or "queries" of pose, with their calibrations and poses."""
     photos = []

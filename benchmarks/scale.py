@@ -1,13 +1,15 @@
 """City among ever more distractors: time a frame, time to open, the node's memory, and accuracy.
 
-Distractors are rendered buildings, one view to a landmark. Past `RENDERED`, they are altered
-copies of those, whose descriptors have the signs of some dimensions flipped.
+The distractors are all images of `streets` and `drive`, one to a landmark. Past those, they are
+altered copies, whose descriptors have the signs of one number in eight flipped. City's `world`
+queries are left out, since some are in London.
 """
 
 import argparse
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -21,25 +23,25 @@ from buildrec_ros import Database, Recognizer, Source, build_database, evaluate
 from buildrec_ros.database import codec
 from buildrec_ros.database.atomic import replacing
 from buildrec_ros.mapping.writer import DatabaseWriter, Entry
-from buildrec_ros.simulation import distractors
 
-RENDERED = 10_000
-SIGN_FLIPS = np.uint8([0, 0, 0x0F, 0xF0])  # of the two numbers in a byte
+SIGN_FLIPS = np.uint8([0] * 6 + [0x0F, 0xF0])  # of the two numbers in a byte
 
 
-def build(path: Path, size: int) -> None:
+def build_real(path: Path) -> None:
     """City's views come last, where an index that favours early views would lose them."""
-    city = datasets.city_references()
-    if size <= RENDERED:
-        fill = distractors(max(size - len(city), 0)).photos
-        build_database(Source(chain(fill, city)), path)
-        return
-    base = Database(path.with_name(f"{RENDERED}.db"))
+    others = chain(datasets.photos_in("streets"), datasets.photos_in("drive"))
+    named = (replace(photo, landmark=f"other_{i}") for i, photo in enumerate(others))
+    build_database(Source(chain(named, datasets.city_references())), path)
+
+
+def build_padded(path: Path, base: Database, size: int) -> None:
+    count = len(base.views)
     with replacing(path) as file:
         writer = DatabaseWriter(file, base.method, base.options)
-        writer.copy(base, range(RENDERED))
-        for entry in islice(altered_copies(base, RENDERED - len(city)), size - RENDERED):
+        copies = altered_copies(base, count - len(datasets.city_references()))
+        for entry in islice(copies, size - count):
             writer.append(entry)
+        writer.copy(base, range(count))
         writer.finish({}, base.map_frame)
 
 
@@ -54,7 +56,7 @@ def altered_copies(base: Database, count: int) -> Iterator[Entry]:
 
 
 def node_megabytes(path: Path) -> float:
-    """Resident after city's queries, with the pages of the mapped file."""
+    """Resident after city's queries."""
     with running_node(path) as robot:
         for query in datasets.city_queries():
             robot.show(query.load())
@@ -65,7 +67,9 @@ def measure(path: Path) -> list[object]:
     start = time.perf_counter()
     recognizer = Recognizer(path)
     open_s = time.perf_counter() - start
-    city = evaluate(recognizer, Source(datasets.city_queries())).metrics
+    rows = zip(datasets.city_queries(), datasets.read_rows("city/queries.csv"), strict=True)
+    queries = [query for query, row in rows if row["source"] != "world"]
+    city = evaluate(recognizer, Source(queries)).metrics
     gate = evaluate(recognizer, Source(datasets.gate_photos()[0])).metrics
     return [
         f"{len(recognizer.database.views):,}",
@@ -81,16 +85,22 @@ def measure(path: Path) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="keeps the databases, about 20 GB, for next time")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[0, RENDERED, 100_000])
+    parser.add_argument("folder", type=Path, help="keeps the databases, about 10 GB, for next time")
+    parser.add_argument("--sizes", type=int, nargs="*", default=[10_000, 100_000])
     args = parser.parse_args()
     as_a_camera_driver()
-    paths = {size: args.folder / f"{size}.db" for size in args.sizes}
-    for size, path in paths.items():
+    builders: dict[object, Callable[[Path], object]] = {
+        "city": partial(build_database, Source(datasets.city_references())),
+        "real": build_real,
+    }
+    for size in args.sizes:
+        builders[size] = lambda path, n=size: build_padded(path, Database(paths["real"]), n)
+    paths = {name: args.folder / f"{name}.db" for name in builders}
+    for name, path in paths.items():
         if not path.exists():
             start = time.perf_counter()
-            build(path, size)
-            print(f"Built {path.name} in {time.perf_counter() - start:.0f} s.\n")
+            builders[name](path)
+            print(f"Built {path.name} in {time.perf_counter() - start:.0f} s.\n", flush=True)
     header = ["Views", "Median ms", "Open s", "Node MB", "File MB", "First", "Accepted", "Wrong"]
     print_table(header, map(measure, paths.values()))
 
