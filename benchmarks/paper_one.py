@@ -14,7 +14,7 @@ from buildrec_ros.features.papers.colour import HISTOGRAMS
 from buildrec_ros.recognition.method import Hypothesis, Model
 from buildrec_ros.recognition.papers.paper import Options, Paper, PaperRanker
 from buildrec_ros.recognition.papers.paper_shortlist import landmark_distances
-from buildrec_ros.recognition.stopwatch import Stopwatch
+from buildrec_ros.stopwatch import Stopwatch
 from buildrec_ros.threads import map_in_order
 
 PUBLISHED = Options()

@@ -12,7 +12,7 @@ from buildrec_ros.database.container import Column
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.recognition.method import Model
 from buildrec_ros.recognition.methods import create_method
-from buildrec_ros.recognition.stopwatch import Stopwatch
+from buildrec_ros.stopwatch import Stopwatch
 
 FEATURE_OPTIONS = ("regions", "subwindows", "histogram")  # the others leave `describe` as it is
 

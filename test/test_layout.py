@@ -9,7 +9,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "buildrec_ros"
 MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
 LAYERS = [
-    *("arrays", "errors", "threads", "wording", "msg", "srv", "action"),
+    *("arrays", "errors", "threads", "stopwatch", "wording", "msg", "srv", "action"),
     *("features", "geometry", "database", "recognition", "localization", "tracking", "sources"),
     *("mapping", "outputs", "simulation", "evaluation"),
     *("recognizer", "api", "ros", "cli", "__init__", "__main__"),

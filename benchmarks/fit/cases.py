@@ -16,7 +16,7 @@ from buildrec_ros.database.facts import Photo
 from buildrec_ros.features.local import working_copy
 from buildrec_ros.recognition.methods import create_method
 from buildrec_ros.recognition.neighbours import SAME_PLACE_M
-from buildrec_ros.simulation import DUSK, NOON, OVERCAST, Street, drive
+from buildrec_ros.simulation import DUSK, NOON, OVERCAST, Street, distractors, drive
 
 PLACE_FRAMES, IN_SIGHT = 8, 8  # of walk
 SHORT_ROUTES, SHORT_ROUTE_M, STRANGERS = 24, (15, 50), 25
@@ -142,10 +142,19 @@ def walks(method: str) -> Iterator[Case]:
 
 def rendered(method: str) -> Iterator[Case]:
     """These buildings are far more alike than city's."""
-    for seed, light in enumerate(2 * (OVERCAST, NOON, DUSK), 1):
+    for seed, light in enumerate(3 * (OVERCAST, NOON, DUSK), 1):
         street = Street(seed, known=6, unknown=8)
         shots = ((shot.photo, shot.visible) for shot in drive(street, step_m=4, light=light))
         yield from labelled(method, street.references().photos, shots)
+
+
+def rendered_fronts(method: str) -> Iterator[Case]:
+    """Such buildings seen whole, where even strangers line up with the views."""
+    for seed, known in enumerate((4, 8, 16, 8), 1):
+        photos = list(distractors(40, views=2, seed=seed).photos)
+        views = photos[: 2 * known : 2]
+        asked = photos[1 : 2 * known : 2] + photos[2 * known :]
+        yield from labelled(method, views, [(each, [each.landmark]) for each in asked])
 
 
 def rendered_singles(method: str) -> Iterator[Case]:
@@ -212,5 +221,6 @@ KINDS: dict[str, Callable[[str], Iterator[Case]]] = {
     "walk": walks,
     "posters": posters,
     "rendered": rendered,
+    "rendered, whole": rendered_fronts,
     "rendered, one landmark": rendered_singles,
 }

@@ -18,7 +18,7 @@ from buildrec_ros.localization.result import Candidate, Location, Recognition, S
 from buildrec_ros.localization.settings import Settings
 from buildrec_ros.recognition.method import Hypothesis, Ranking
 from buildrec_ros.recognition.methods import create_method
-from buildrec_ros.recognition.stopwatch import Stopwatch
+from buildrec_ros.stopwatch import Stopwatch
 from buildrec_ros.threads import keep_freed_memory, serial_algebra
 
 MAX_CANDIDATES = 10

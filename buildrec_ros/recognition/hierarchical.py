@@ -12,8 +12,8 @@ from buildrec_ros.recognition.cascade import Cascade, describe_key_frame, descri
 from buildrec_ros.recognition.method import Method, Model, Ranker
 from buildrec_ros.recognition.odds import Odds
 from buildrec_ros.recognition.shortlist import Shortlist
-from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.recognition.words import WordIndex, build_word_index, mend_word_index
+from buildrec_ros.stopwatch import Stopwatch
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from buildrec_ros.recognition.hierarchical import Hierarchical
 from buildrec_ros.recognition.method import Method, Model, Ranker
 from buildrec_ros.recognition.odds import Odds
 from buildrec_ros.recognition.shortlist import Shortlist
-from buildrec_ros.recognition.stopwatch import Stopwatch
 from buildrec_ros.recognition.words import Hits, WordIndex, build_word_index, mend_word_index
+from buildrec_ros.stopwatch import Stopwatch
 from buildrec_ros.threads import side_by_side
 
 BY_SUMMARY = 20

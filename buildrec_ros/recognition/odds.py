@@ -41,7 +41,7 @@ def terms(evidence: Evidence) -> Array:
     shortfall = max(HIGH_BASELINE - evidence.consistency, 0)
     consistency = evidence.consistency + (1 - WITHIN_CHANCE) * shortfall
     own = consistency, *evidence[1 : Evidence._fields.index("has_rivals")]
-    cues = 1, consistency, evidence.margin, evidence.edges, evidence.gain
+    cues = 1, consistency, evidence.margin, evidence.edges, evidence.baseline
     alike = np.outer([evidence.similarity, min(evidence.similarity, SLIGHTLY_ALIKE)], cues)
     bunching = max(evidence.margin - evidence.consistency - USUAL_MARGIN, 0)
     return np.concatenate([own, alike.ravel()[1:], [bunching]])

@@ -15,7 +15,7 @@ from buildrec_ros.localization.base import locate_base
 from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.localization.result import Recognition, Status
 from buildrec_ros.localization.upright import Turn
-from buildrec_ros.recognition.stopwatch import Stopwatch
+from buildrec_ros.stopwatch import Stopwatch
 from buildrec_ros.threads import serial_algebra
 from buildrec_ros.tracking.estimation.hypothesis import TrackHypothesis
 from buildrec_ros.tracking.frame import Frame, Step

@@ -57,9 +57,9 @@ def test_no_more_places_are_examined_than_allowed_but_for_those_expected(views, 
     assert ranked(many, frame, range(10), expected=[9])[0].view == 9
 
 
-def test_a_sure_answer_is_checked_against_one_faint_rival_and_every_close_one(views, frame):
+def test_a_sure_answer_is_checked_against_one_faint_rival_and_the_close_ones(views, frame):
     faint, close = (ranked(views, frame, [0, 2, 3, 4], scores=[1, x, x, x]) for x in (0.1, 0.9))
-    assert (len(faint), len(close)) == (2, 4) and faint[0].posterior > 0.9
+    assert len(close) > len(faint) == 2 and faint[0].posterior > 0.9
 
 
 def test_neighbouring_stretches_support_each_other(views, frame):

@@ -17,7 +17,7 @@ from buildrec_ros.recognition.papers.paper_matching import Alpha, log_score, mat
 from buildrec_ros.recognition.papers.paper_selection import most_discriminative, own_probabilities
 from buildrec_ros.recognition.papers.scored import check_range
 from buildrec_ros.recognition.posterior import Calibration, posteriors
-from buildrec_ros.recognition.stopwatch import Stopwatch
+from buildrec_ros.stopwatch import Stopwatch
 
 SIFT_SIDE_PX = 448
 MAX_KEYPOINTS = 1500

@@ -10,7 +10,7 @@ from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.errors import InputError
 from buildrec_ros.recognition.method import Hypothesis, Method, Model, Options, Ranker, Ranking
 from buildrec_ros.recognition.posterior import Calibration, posteriors
-from buildrec_ros.recognition.stopwatch import Stopwatch
+from buildrec_ros.stopwatch import Stopwatch
 
 CANDIDATES = 10
 FULL_CROWD = 100  # about the most landmarks that the weights were fitted on
