@@ -2,7 +2,7 @@
 
 A word is a pair of centroids, one for each half of a descriptor. Entries are sorted by word and
 carry a 128-bit signature, as in Hamming embedding (Jégou et al., 2008). A frame's feature reads a
-bounded number of entries from its nearest words, so a search takes about as long in any database.
+bounded number of entries from its nearest words, so a search slows little as a database grows.
 Votes count only where they agree on a zoom and a shift, as in Lowe's Hough transform.
 """
 
@@ -21,12 +21,12 @@ from buildrec_ros.threads import by_halves, map_in_order
 
 ENTRIES_PER_WORD = 60  # at most, on average
 BLOCK = 16  # entries that are read together
-BLOCKS_PER_FEATURE = 14, 48  # at least and at most
-ENTRIES_PER_BLOCK_READ = 28_000  # in between
-CENTROIDS_PER_HALF = 4
+# In an index of so many entries, a feature reads these blocks, from the words of these centroids
+# of each half, and keeps these nearest entries.
+ENTRIES = 4e5, 1.5e6, 5e6, 1e8
+BLOCKS, CENTROIDS, NEIGHBOURS = (14, 48, 96, 200), (4, 4, 6, 8), (12, 12, 18, 32)
 TRAINING_VIEWS = 200
 BITS = 128
-NEIGHBOURS = 12
 BATCH = 2000  # blocks that fit the processor's cache together
 COLUMN_BITS = 16
 BURST_BINS = 131_071  # a prime, and so many that few bursts share one
@@ -118,8 +118,10 @@ class WordIndex:
 
     def __init__(self, index: Arrays) -> None:
         self._index = index
-        wanted = len(index["views"]) // ENTRIES_PER_BLOCK_READ
-        self._reads = int(np.clip(wanted, *BLOCKS_PER_FEATURE))
+        self._reads, self._centroids, self._neighbours = (
+            round(np.interp(np.log1p(len(index["views"])), np.log(ENTRIES), each))
+            for each in (BLOCKS, CENTROIDS, NEIGHBOURS)
+        )
 
     def shortlist(self, frame: LocalFeatures, expected: Sequence[int] = ()) -> tuple[Array, Array]:
         """The views that the frame resembles most and those `expected`, best first, with votes."""
@@ -174,16 +176,16 @@ class WordIndex:
         keys = distance.reshape(-1, self._reads * BLOCK)
         keys <<= COLUMN_BITS
         keys |= np.arange(keys.shape[1], dtype=np.int32)
-        keys.partition(NEIGHBOURS)
-        column, nearest = keys[:, :NEIGHBOURS] % 2**COLUMN_BITS, keys[:, : NEIGHBOURS + 1]
+        keys.partition(self._neighbours)
+        column = keys[:, : self._neighbours] % 2**COLUMN_BITS
+        nearest = keys[:, : self._neighbours + 1] >> COLUMN_BITS
         entry = np.take_along_axis(blocks, column // BLOCK, 1) * BLOCK + column % BLOCK
-        nearest = nearest >> COLUMN_BITS
         fields = np.broadcast_arrays(numbers[:, None], entry, nearest[:, :-1], nearest[:, -1:])
         return np.reshape(fields, (4, -1)).T
 
     def _blocks(self, descriptors: Array) -> Array:
         """For each feature, in order, the blocks of its nearest words, filled up with the next."""
-        words = _nearest_words(descriptors, self._index["centroids"], CENTROIDS_PER_HALF)
+        words = _nearest_words(descriptors, self._index["centroids"], self._centroids)
         start, end = self._index["starts"][words], self._index["starts"][words + 1]
         first = start // BLOCK
         reached = np.where(end > start, (end - 1) // BLOCK + 1 - first, 0).cumsum(1)
