@@ -31,7 +31,7 @@ class Dinov2:
 
     def __init__(self, weights: Arrays) -> None:
         settings = {
-            "INFERENCE_NUM_THREADS": max(cv2.getNumThreads() - 1, 1),  # one is for local features
+            "INFERENCE_NUM_THREADS": cv2.getNumThreads(),
             "INFERENCE_PRECISION_HINT": "f32",
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": 64,
             "ENABLE_CPU_PINNING": False,
