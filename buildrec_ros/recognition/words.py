@@ -38,7 +38,7 @@ SHORTLIST_VIEWS = 40
 SHIFT_BIN_PX, SHIFT_BINS, ZOOM_BINS = 36, 16, 9
 
 Hits = Array
-"""Rows of a feature's number, an entry near it, their distance in bits, and the last such's."""
+"""Rows of a feature's number, an entry near it, their distance in bits, and the cut-off."""
 
 
 def build_word_index(features: Column[Arrays]) -> Arrays:

@@ -26,12 +26,10 @@ def frame(street):
     return street.render(street.view_of(street.known[0], 12, 8), OVERCAST)
 
 
-def ranked(views, frame, order, expected=(), scores=None, **facts):
+def ranked(views, frame, order, expected=(), **facts):
     features = Column(len(views), views.__getitem__)
     model = replace(Model(features, np.arange(len(views)), {}), **facts)
-    shortlist = Shortlist(
-        np.array(order), np.array(scores or [1] * len(order)), np.zeros(len(order))
-    )
+    shortlist = Shortlist(np.array(order), np.ones(len(order)), np.zeros(len(order)))
     cascade = Cascade(
         model,
         lambda *_: (frame_features(frame), shortlist),
@@ -55,11 +53,6 @@ def test_no_more_places_are_examined_than_allowed_but_for_those_expected(views, 
     many = [*views[2:5] * 3, views[0]]
     assert len(ranked(many, frame, range(10))) == MAX_PLACES
     assert ranked(many, frame, range(10), expected=[9])[0].view == 9
-
-
-def test_a_sure_answer_is_checked_against_one_faint_rival_and_the_close_ones(views, frame):
-    faint, close = (ranked(views, frame, [0, 2, 3, 4], scores=[1, x, x, x]) for x in (0.1, 0.9))
-    assert len(close) > len(faint) == 2 and faint[0].posterior > 0.9
 
 
 def test_neighbouring_stretches_support_each_other(views, frame):
