@@ -169,7 +169,9 @@ def rendered_singles(method: str) -> Iterator[Case]:
             turns = np.random.default_rng(seed).uniform(-25, 25, 4)
             poses = [street.view_of(building, 12, turn) for turn in turns]
             near = [Photo(building.id, partial(street.render, pose, light)) for pose in poses]
-            yield from labelled(method, views, shown + [(each, [building.id]) for each in near])
+            asked = shown + [(each, [building.id]) for each in near]
+            # With a street's higher prior, the weights must explain these strangers away.
+            yield from (replace(case, on_street=True) for case in labelled(method, views, asked))
 
 
 def whole_streets(method: str) -> Iterator[Case]:
