@@ -88,13 +88,13 @@ class Localizer:
     def _decide(self, ranking: Ranking) -> Recognition:
         hypotheses = _by_landmark(ranking.hypotheses)
         candidates = tuple(map(self._candidate, hypotheses[:MAX_CANDIDATES]))
-        verified = [candidate for candidate in candidates if candidate.verified]
+        contenders = self._contenders(candidates)
         if not candidates:
             status, reason = Status.UNKNOWN, ranking.reason or "no landmark resembles the frame"
         elif candidates[0].posterior >= self.threshold:
             status, reason = Status.RECOGNIZED, ""
-        elif len(verified) > 1:
-            names = " and ".join(candidate.landmark.id for candidate in verified)
+        elif len(contenders) > 1:
+            names = " and ".join(candidate.landmark.id for candidate in contenders)
             status, reason = Status.AMBIGUOUS, f"{names} match, and none wins"
         else:
             status = Status.UNKNOWN
@@ -110,6 +110,12 @@ class Localizer:
             shortlist=tuple(self.database.landmarks[label].id for label in ranking.shortlist),
             stage_ms=ranking.stage_ms,
         )
+
+    def _contenders(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """The verified, and a runner-up that alone keeps the best of them from being accepted."""
+        verified = [each for each in candidates if each.verified]
+        is_split = sum(each.posterior for each in candidates[:2]) >= self.threshold
+        return list(candidates[:2]) if len(verified) == 1 and is_split else verified
 
     def _candidate(self, hypothesis: Hypothesis) -> Candidate:
         return Candidate(
@@ -133,7 +139,7 @@ class Localizer:
         camera = self.lenses.camera(camera, size_of(image))
         if camera is None:
             return Location(reason="the camera is not calibrated")
-        rivals = [candidate.view for candidate in result.candidates if candidate.verified]
+        rivals = [candidate.view for candidate in self._contenders(result.candidates)]
         views = [result.candidates[0].view] if result.landmark else rivals
         return self.poses.locate(Query(image, camera, features), views)
 
