@@ -12,9 +12,9 @@ from buildrec_ros.action import Relocalize
 from buildrec_ros.msg import RecognizedBuilding
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.action import ActionClient
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
 
 LOST_DISTANCE_M = 3.0
 
@@ -70,6 +70,7 @@ class Navigator(Node):
 
 
 if __name__ == "__main__":
-    rclpy.init()
-    with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
+    # With rclpy's own handlers, a signal can come just as the executor starts to wait, and be lost.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    with contextlib.suppress(KeyboardInterrupt):
         rclpy.spin(Navigator())
