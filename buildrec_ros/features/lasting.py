@@ -13,7 +13,7 @@ from buildrec_ros.arrays import Array
 from buildrec_ros.features.vectors import shipped_weights
 
 CELL_PX = 8
-ZOOM = 0.9  # a fifth less work, and as good on `streets`
+ZOOM = 0.9  # a fifth less work, and within the sizes that it was fitted on
 HALVINGS = 3
 DILATIONS = 1, 2, 4, 1
 CONFUSION_COST = 3.0
