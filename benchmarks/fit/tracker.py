@@ -15,13 +15,15 @@ from buildrec_ros.tracking.estimation import hypothesis, mixture, observations
 CHOICES = (
     (hypothesis, "FIRST_GAIN", (1.5, 2.5, 6.0)),
     (observations, "EXPECTED_GAIN", (20.0, 60.0, 150.0)),
-    (observations, "MIN_LOG_ODDS", (-4.0, -3.0, -2.0)),
+    (observations, "MIN_LOG_ODDS", (-5.0, -4.0, -3.0)),
+    (tracker, "FOUND_ODDS", (9.0, 15.0, 30.0)),
+    (tracker, "FOUND_VIEWS", (2.0, 3.0, 5.0)),
     (tracker, "SEEN_AT_PLACE", (0.5, 0.7)),
     (mixture, "NOT_CARRIED", (0.1, 0.25)),
     (observations, "OWN_ERROR", ((1.0, 0.7), (1.3, 0.9))),
 )
 # What a frame costs, against the whole share found: one that is tracking, or coasting, far off.
-WRONG_COST, ADRIFT_COST = 0.03, 0.0002
+WRONG_COST, ADRIFT_COST = 0.03, 0.002
 MIN_GAIN = 0.002
 
 

@@ -10,6 +10,7 @@ from buildrec_ros.geometry.geodesy import Geotag
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import BasePose
 from buildrec_ros.localization.localizer import Localizer
+from buildrec_ros.tracking.continuity import Continuity
 from buildrec_ros.tracking.estimation.hypothesis import PLAIN_CHI2, Association, TrackHypothesis
 from buildrec_ros.tracking.estimation.kalman import POSE, yaw_of
 from buildrec_ros.tracking.estimation.mixture import FrameEvidence, Mixture
@@ -23,12 +24,13 @@ from buildrec_ros.tracking.estimation.odometry import Movement, Odometer
 from buildrec_ros.tracking.frame import NO_MOUNTING
 from buildrec_ros.tracking.novelty import Novelty
 from buildrec_ros.tracking.probation import ON_PROBATION, Probation
-from buildrec_ros.tracking.standstill import CARRIED, Standstill
 from buildrec_ros.tracking.surroundings import Surroundings
 from buildrec_ros.tracking.track import State, Track
 from buildrec_ros.tracking.upright_frame import Finding, UprightFrame
 
 FOUND, KEPT = 0.95, 0.5  # the probabilities from which a place is given out, and to which it stays
+# Faint likenesses that fit each other are common, so a place also needs one of these to be found.
+FOUND_ODDS, FOUND_VIEWS = 15.0, 3.0
 SURE_ODDS = 900.0  # from which a place is `tracking`: a likeness may deceive for a few frames
 SETTLED = 0.99  # a search that is less sure is repeated on the next frame
 CONFIRMING_RATIO = 60.0
@@ -54,9 +56,10 @@ class Tracker:
         self.measured: BasePose | None = None
         self._posed_ns = -math.inf
         self._odometer, self._novelty, self._stamp_ns = Odometer(), Novelty(), 0
-        self._probation, self._standstill = Probation(), Standstill()
+        self._probation, self._continuity = Probation(), Continuity()
         self._reason, self._why_lost, self._why_withheld = Track.reason, "", ""
-        self._was_mounted = self._needs_pose = self._is_carried = False
+        self._was_mounted = self._needs_pose = False
+        self._why_carried = ""
 
     def go_on_in(self, localizer: Localizer) -> bool:
         """Change to another edition of the same map, if that is one."""
@@ -72,7 +75,7 @@ class Tracker:
         self.motion, self._stamp_ns = self._odometer.read(stamp_ns, odometry), stamp_ns
         self.confirmed = self.measured = None
         self._novelty.move(self.motion)
-        self._standstill.move(self.motion)
+        self._continuity.move(self.motion)
         self.mixture.predict(self.motion)
         self._give_up()
 
@@ -90,12 +93,18 @@ class Tracker:
         )
         novelty = self._novelty.see(None if finding.guided else upright.thumbnail)
         self.mixture.age(novelty)
-        self._is_carried = self._standstill.is_broken(upright)
+        leader = self.mixture.leader
+        is_unexpected = bool(leader and leader.found and not leader.best_of(seen).is_plain)
+        self._why_carried = self._continuity.break_at(upright, is_unexpected)
+        is_carried = bool(self._why_carried)
+        if leader and self.mixture.probability >= KEPT:
+            self._probation.see(seen, leader)
+        self._probation.age(math.inf if is_carried else novelty)
         by_time = min(abs(self.motion.seconds) / POSE_VIEW_S, MAX_PACE)
         pace = max(min(self.motion.metres / POSE_VIEW_M, 1.0), by_time)
         miss, prior = partial(self._miss, mounting), partial(self._prior, frame.gps)
         supported = self.mixture.update(
-            FrameEvidence(seen, novelty, pace, miss, prior, finding.contradicted, self._is_carried)
+            FrameEvidence(seen, novelty, pace, miss, prior, finding.contradicted, is_carried)
         )
         if result.pose and seen:
             self.measured = BasePose(frame.stamp_ns, seen[0].map_from_base, seen[0].covariance)
@@ -105,7 +114,6 @@ class Tracker:
         leader = self.mixture.leader
         if leader and leader in supported and self.mixture.probability >= FOUND:
             self._confirm(leader, supported[leader], finding)
-        self._probation.note(self.confirmed, novelty)
         self._give_up()
 
     def track(self) -> Track:
@@ -173,13 +181,17 @@ class Tracker:
         seen, ratio = match
         if not seen or (seen.kind is not leader.kind and self._needs_pose):
             return
+        is_held = leader.kind is Kind.PLACE and self._probation.holds(leader)
+        if is_held:
+            self.see_nothing(ON_PROBATION)
+        is_faint = leader.odds < FOUND_ODDS and leader.plain_views < FOUND_VIEWS
+        if not leader.found and (is_held or is_faint):
+            return
         was_found, leader.found, self._why_lost = leader.found, True, ""
         if seen.kind is Kind.PLACE and ratio >= RENEWING_RATIO:
             leader.coasted_m = 0.0
-        if ratio < CONFIRMING_RATIO or leader.odds < SURE_ODDS:
+        if ratio < CONFIRMING_RATIO or leader.odds < SURE_ODDS or is_held:
             return
-        if leader.kind is Kind.PLACE and self._probation.holds(leader):
-            return self.see_nothing(ON_PROBATION)
         if seen.kind is Kind.POSE and leader.outranks(seen) and leader.chi2(seen) > PLAIN_CHI2:
             return self.see_nothing("the frame's pose is rough, and does not fit the track")
         if seen.kind is Kind.POSE and not finding.guided:
@@ -187,6 +199,7 @@ class Tracker:
             sureness = max(finding.result.posterior, place.probability if place else 0.0)
             leader.settled = was_found or sureness >= SETTLED
         self.confirmed, leader.coasted_m = leader, 0.0
+        self._probation.confirm(leader)
 
     def _miss(self, base_from_camera: Transform, each: TrackHypothesis) -> float:
         """Failing to see what should be in view counts against a hypothesis."""
@@ -215,7 +228,7 @@ class Tracker:
 
     def _doubt(self, each: TrackHypothesis) -> str:
         if each is not self.mixture.leader or self.mixture.probability < KEPT:
-            return CARRIED if self._is_carried else "the frames do not show what should be in view"
+            return self._why_carried or "the frames do not show what should be in view"
         if each.coasted_m > MAX_COASTING_M:
             return f"nothing has confirmed the pose for {MAX_COASTING_M:g} m"
         if each.filter.error_m > MAX_ERROR_M.get(each.kind, math.inf):

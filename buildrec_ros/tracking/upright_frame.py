@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from buildrec_ros.features.image import check_image
-from buildrec_ros.features.local import frame_features
+from buildrec_ros.features.local import LocalFeatures, frame_features
 from buildrec_ros.geometry.errors import NoPoseError
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.localization.base import locate_base
@@ -59,6 +59,10 @@ class UprightFrame:
     @cached_property
     def thumbnail(self) -> Thumbnail:
         return Thumbnail.of(self.image)
+
+    @cached_property
+    def features(self) -> LocalFeatures:
+        return frame_features(self.image)
 
     @property
     def fault(self) -> str:

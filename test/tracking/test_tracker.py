@@ -260,11 +260,36 @@ def test_twins_are_not_chosen_between_until_one_is_missed(car):
     assert track.state is TRACKING and x_of(track) == pytest.approx(-90, abs=3)
 
 
-def test_a_jump_to_a_neighbouring_street_is_tracking_only_after_a_while(car):
+def test_a_jump_to_a_neighbouring_street_is_believed_only_after_a_while(car):
     along(car, 8, 3)
-    tracks = [car.see(placed((20 + 10 * i, 8)), at(31 + 10 * i)).track for i in range(12)]
-    assert TRACKING not in {track.state for track in tracks[:9]}
-    assert x_of(tracks[4]) == pytest.approx(60, abs=3) and tracks[-1].state is TRACKING
+    tracks = [car.see(placed((20 + 10 * i, 8)), at(31 + 10 * i)).track for i in range(14)]
+    assert {track.state for track in tracks[2:9]} == {LOST} and "looks alike" in tracks[4].reason
+    assert tracks[-1].state is TRACKING and x_of(tracks[-1]) == pytest.approx(150, abs=3)
+
+
+def test_a_robot_that_is_carried_to_a_neighbouring_street_is_believed_at_once(car):
+    along(car, 8, 3)
+    track = car.see(placed((20, 8)), at(21)).track
+    assert track.state is TRACKING and x_of(track) == pytest.approx(20, abs=3)
+
+
+def test_one_frame_of_a_neighbouring_street_casts_doubt_on_those_that_follow(car):
+    along(car, 8, 3)
+    car.see(placed((0, 3), (-120, 2)), at(31))
+    track = car.see(placed((-110, 8)), at(41)).track
+    assert track.state is COASTING and "looks alike" in track.reason
+
+
+def test_one_moderate_likeness_and_faint_ones_after_it_find_nothing(car):
+    answers = (placed((10 * i, odds)) for i, odds in enumerate([2.2, 0.2, -2, 0, -0.5]))
+    assert {car.see(each, at(1 + 10 * i)).track.state for i, each in enumerate(answers)} == {LOST}
+
+
+@pytest.mark.parametrize(("rows", "state"), [(1, COASTING), (-1, LOST)])
+def test_without_odometry_a_view_unlike_the_last_loses_the_robot(car, street, rows, state):
+    car.see(placed((0, 9)), image=street.render(street.view_of(street.known[0], 12)))
+    image = street.render(street.view_of(street.known[0], 11))
+    assert car.see(NOTHING, image=image[::rows]).track.state is state
 
 
 def test_a_tracked_robot_that_parks_before_a_twin_stays_where_it_is(car):

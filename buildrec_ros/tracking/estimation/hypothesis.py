@@ -32,12 +32,18 @@ class Association(NamedTuple):
     seen: Observation | None
     ratio: float
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it would speak for this place even if it had not been expected."""
+        return bool(self.seen and min(self.ratio, self.seen.odds) >= 1)
+
 
 @dataclass(eq=False)
 class TrackHypothesis:
     """`weight` is its probability, and `earlier` was that before the present view.
 
     `odds` are what its own frames have given it, whatever its rivals and kidnappings may take.
+    `plain_views` counts the views that spoke for it by themselves, however faintly.
     `view` and `landmark` are what it last saw, which a hint has yet to do. It is `found` once it
     has been sure, and `settled` once a search of the whole map has left no doubt.
     """
@@ -49,6 +55,7 @@ class TrackHypothesis:
     landmark: str = ""
     map_covariance: Array = field(default_factory=lambda: np.zeros((6, 6)))
     odds: float = 1.0
+    plain_views: float = 0.0
     earlier: float = 0.0
     coasted_m: float = 0.0
     found: bool = False
@@ -56,12 +63,10 @@ class TrackHypothesis:
 
     @classmethod
     def born(
-        cls, seen: Observation, weight: float, like: TrackHypothesis | None
+        cls, seen: Observation, weight: float, odds: float, like: TrackHypothesis | None
     ) -> TrackHypothesis:
         filter = PoseFilter.at(seen.map_from_base, seen.covariance, like.filter if like else None)
-        return cls(
-            seen.kind, filter, weight, seen.view, seen.landmark, seen.map_covariance, seen.odds
-        )
+        return cls(seen.kind, filter, weight, seen.view, seen.landmark, seen.map_covariance, odds)
 
     def best_of(self, observations: Iterable[Observation]) -> Association:
         matches = (Association(seen, self.ratio(seen)) for seen in observations)

@@ -15,7 +15,7 @@ MAX_ERROR_M = 150.0
 # A carried robot logs no metres, so the chance of a kidnapping grows with time.
 KIDNAPPED_EVERY_S = 1000.0
 MIN_LOST = 0.005
-HINT_SHARE = 1 / 3  # of the weight of being lost
+HINT_SHARE, HINT_ODDS = 1 / 3, 5.0  # the share is of the weight of being lost
 CONTRADICTION = 0.2
 NOT_CARRIED = 0.1  # the chance that it was only the scene that changed
 EXPLAINED_LOST = 0.05
@@ -72,7 +72,8 @@ class Mixture:
         self.predict(Movement())
         for each in self.hypotheses:
             each.settled = False
-        self.hypotheses.append(TrackHypothesis(Kind.PLACE, hint, HINT_SHARE * self.lost))
+        weight = HINT_SHARE * self.lost
+        self.hypotheses.append(TrackHypothesis(Kind.PLACE, hint, weight, odds=HINT_ODDS))
         self.hypotheses.sort(key=lambda each: -each.weight)
 
     def predict(self, motion: Movement) -> None:
@@ -112,7 +113,7 @@ class Mixture:
         likely = self.leader if self.leader and self.leader.weight > lost else None
         for seen in evidence.seen:
             if not (likely and likely.outranks(seen) and likely.ratio(seen)):
-                self._offer(seen, spare * seen.odds * evidence.prior(seen), supported)
+                self._offer(seen, seen.odds * evidence.prior(seen), spare, supported)
         self._merge()
         total = lost + sum(each.weight for each in self.hypotheses)
         for each in self.hypotheses:
@@ -122,25 +123,29 @@ class Mixture:
 
     def _reconsider_kidnapping(self, of_leader: Association, evidence: FrameEvidence) -> None:
         """A robot that still sees what it saw has not been carried off, whatever time passed."""
-        seen, ratio = of_leader
-        if evidence.seems_carried and not (seen and min(ratio, seen.odds) >= 1):
+        if evidence.seems_carried and not of_leader.is_plain:
             for each in self.hypotheses:
                 each.weight *= 1.0 if each.is_hint else NOT_CARRIED
-        elif ratio >= 1:
+        elif of_leader.ratio >= 1:
             restored = max(self._kept, MIN_WEIGHT) ** (evidence.novelty - 1)
             restored = min(restored, (1 - MIN_LOST) / (1 - self.lost))
             for each in self.hypotheses:
                 each.weight *= restored
 
     def _offer(
-        self, seen: Observation, weight: float, supported: dict[TrackHypothesis, Association]
+        self,
+        seen: Observation,
+        odds: float,
+        spare: float,
+        supported: dict[TrackHypothesis, Association],
     ) -> None:
         """A new hypothesis, unless one has taken this observation up: that gets its weight."""
+        weight = spare * odds
         heirs = [h for h, match in supported.items() if match.seen is seen and h.kind is seen.kind]
         if heir := max(heirs, key=lambda each: each.weight, default=None):
-            heir.weight, heir.odds = max(heir.weight, weight), max(heir.odds, seen.odds)
+            heir.weight, heir.odds = max(heir.weight, weight), max(heir.odds, odds)
         elif weight > MIN_WEIGHT:
-            self.hypotheses.append(TrackHypothesis.born(seen, weight, self.leader))
+            self.hypotheses.append(TrackHypothesis.born(seen, weight, odds, self.leader))
             supported[self.hypotheses[-1]] = Association(seen, seen.odds)
 
     def _merge(self) -> None:
@@ -170,6 +175,7 @@ def _weigh(each: TrackHypothesis, match: Association, evidence: FrameEvidence) -
     else:
         share = evidence.pace if each.kind is Kind.POSE else evidence.novelty
         each.weigh(evidence.miss(each) + ratio, share, each.gain(seen) if seen else 1.0)
+    each.plain_views += evidence.novelty * match.is_plain
     if seen and ratio >= 1:
         each.correct(seen, evidence.novelty)
     return ratio >= 1

@@ -15,7 +15,7 @@ from buildrec_ros.tracking.estimation.kalman import PoseFilter, yaw_of
 
 POSE_ODDS = 1e5  # a pose has passed its own checks
 TWIN_LOG_ODDS = 0.0
-MIN_LOG_ODDS, MAX_ODDS = -3.0, 1e3
+MIN_LOG_ODDS, MAX_ODDS = -4.0, 1e3
 # A likeness means more where it was expected than wherever it may turn up: by at most this, and by
 # no more than the map has other places for it to turn up at.
 EXPECTED_GAIN = 60.0
