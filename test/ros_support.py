@@ -14,7 +14,7 @@ from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.parameter import Parameter
 
-from benchmarks.live_node import (
+from benchmarks.live.harness import (
     LATCHED,
     Robot,
     camera_info,

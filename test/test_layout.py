@@ -40,5 +40,6 @@ def test_the_default_method_imports_nothing_of_the_papers():
 
 
 def test_no_folder_is_crowded():
-    counts = Counter(module.parent for module in MODULES if module.stem != "__init__")
+    modules = [*PACKAGE.rglob("*.py"), *(PACKAGE.parent / "benchmarks").rglob("*.py")]
+    counts = Counter(module.parent for module in modules if module.stem != "__init__")
     assert not {folder: count for folder, count in counts.items() if count > 15}

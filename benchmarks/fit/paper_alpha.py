@@ -7,7 +7,7 @@ import numpy as np
 
 import buildrec_ros
 from benchmarks.datasets import city_references
-from benchmarks.paper_one import described, first_views
+from benchmarks.papers.paper_one import described, first_views
 from buildrec_ros.arrays import Array
 from buildrec_ros.recognition.papers.paper_matching import Alpha, match, unit
 

@@ -12,8 +12,8 @@ from buildrec_ros.msg import Track
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, Image
 
-from benchmarks import live_node
 from benchmarks.datasets import percent, print_table
+from benchmarks.live import harness
 from benchmarks.tracking.drive import built, driven
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.ros.clients.demo_robot import odometry_message
@@ -23,9 +23,9 @@ SECONDS = 30.0
 
 
 def report() -> None:
-    live_node.as_a_camera_driver()
+    harness.as_a_camera_driver()
     photos = driven("1:400:2")
-    frames = [live_node.image_message(photo.load()) for photo in photos]
+    frames = [harness.image_message(photo.load()) for photo in photos]
     head = photos[0].base_from_camera
     mounting = [*head.translation.tolist(), *head.quaternion.tolist()]
     answers, lap = {}, Transform.identity()
@@ -35,10 +35,10 @@ def report() -> None:
 
     with (
         built("0:400:2") as database,
-        live_node.running_node(database, camera_mounting=mounting, localize=True) as robot,
+        harness.running_node(database, camera_mounting=mounting, localize=True) as robot,
     ):
         robot.node.create_subscription(Track, "track", on_track, 100)
-        robot.publisher(CameraInfo, "camera_info").publish(live_node.camera_info(photos[0].camera))
+        robot.publisher(CameraInfo, "camera_info").publish(harness.camera_info(photos[0].camera))
         camera, sent = robot.publisher(Image, "image", qos_profile_sensor_data), []
         robot.deliver("odom", odometry_message(lap, time.time_ns()))
         idle_s = _cpu_s(robot.process.pid)
@@ -47,7 +47,7 @@ def report() -> None:
             if number and not index:
                 lap = lap @ photos[-1].odom_from_base
             robot.deliver("odom", odometry_message(lap @ photos[index].odom_from_base, now_ns))
-            frames[index].header = live_node.header(now_ns)
+            frames[index].header = harness.header(now_ns)
             camera.publish(frames[index])
             sent.append(now_ns)
         busy_s = _cpu_s(robot.process.pid) - idle_s

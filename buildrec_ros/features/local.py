@@ -1,5 +1,6 @@
 """The default method's description of an image."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.features.image import resize, size_of, to_grey
 from buildrec_ros.features.keypoints import LEVEL_STEP, find_blobs, pyramid
-from buildrec_ros.features.lasting import lasting_map, value_at
+from buildrec_ros.features.lasting import lasting_map, still_map, value_at
 from buildrec_ros.features.patches import Gradients, describe
 from buildrec_ros.features.roll import estimate_roll
 from buildrec_ros.features.vectors import packed, unpacked
@@ -100,7 +101,12 @@ def view_features(image: Image) -> LocalFeatures:
 
 def dense_features(image: Image) -> LocalFeatures:
     """As many wherever they lie, for geometry, to which the road and near things matter most."""
-    return _features(image, VIEW_FEATURES, finer_levels=1, selective=False)
+    return _features(image, VIEW_FEATURES, finer_levels=1, worth_of=_everywhere)
+
+
+def still_features(image: Image) -> LocalFeatures:
+    """The `dense_features` outside traffic and clouds, from which the camera's motion follows."""
+    return _features(image, VIEW_FEATURES, finer_levels=1, worth_of=still_map)
 
 
 def lasting_of(image: Image) -> Array:
@@ -112,18 +118,22 @@ def _lasting(worth: Array) -> Array:
     return np.minimum(worth / FULL_WORTH, 1)
 
 
+def _everywhere(_: Array) -> Array:
+    return np.ones((1, 1), np.float32)
+
+
 def _is_small(image: Image) -> bool:
     return image.shape[0] * image.shape[1] < 0.7 * WORKING_AREA_PX
 
 
-def _features(image: Image, count: int, finer_levels: int, selective: bool = True) -> LocalFeatures:
+def _features(
+    image: Image, count: int, finer_levels: int, worth_of: Callable[[Array], Array] = lasting_map
+) -> LocalFeatures:
     levels = equalized_pyramid(working_copy(to_grey(image), LEVEL_STEP**finer_levels))
     finest_weight = FINEST_WEIGHT if finer_levels else 1
 
     def survey() -> tuple[Array, Gradients]:
-        worth = np.ones((1, 1), np.float32)
-        if selective:
-            worth = lasting_map(levels[LASTING_LEVEL + finer_levels])
+        worth = worth_of(levels[LASTING_LEVEL + finer_levels])
         roll = estimate_roll(levels[ROLL_LEVEL + finer_levels], _lasting(worth))
         return worth, Gradients.of(levels, roll)
 

@@ -1,5 +1,6 @@
 """The camera's pose from a frame and the views that it may show."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
@@ -24,6 +25,7 @@ from buildrec_ros.localization.patch_fit import (
     PATCHES,
     PatchFit,
 )
+from buildrec_ros.localization.place import VIEW_REACH_M
 from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.resection import Resection
 from buildrec_ros.localization.result import Location, Pose, RelativePose
@@ -94,7 +96,9 @@ class PoseEstimator:
 
     def _near(self, frame: Query, view: int) -> Location:
         try:
-            return self._location(frame, self._database.views[view], self._estimate(frame, view))
+            estimate = self._estimate(frame, view)
+            self._check_beside(view, estimate.fit.pose)
+            return self._location(frame, self._database.views[view], estimate)
         except CalibrationError as error:
             return Location(reason=str(error))
         except NoPoseError as error:
@@ -106,6 +110,7 @@ class PoseEstimator:
         for view in views[:2]:
             try:
                 estimate = self._estimate(frame, view)
+                self._check_beside(view, estimate.fit.pose)
             except (CalibrationError, NoPoseError) as error:
                 failures.append(str(error))
                 continue
@@ -142,6 +147,15 @@ class PoseEstimator:
             if is_sure:
                 return estimate
         return Resection(frame, frame.fine, self._covisible(view, MAX_VIEWS)).solve()[0]
+
+    def _check_beside(self, view: int, pose: Transform) -> None:
+        """A stretch's other views may share only a bus with one that has no pose of its own."""
+        database = self._database
+        if database.map_frame.metric and not database.positions.is_posed[view]:
+            *xy, _, _, error_m = database.viewpoints[view]
+            metres = math.dist(xy, pose.translation[:2])
+            if database.in_stretch[view] and metres > VIEW_REACH_M + 2 * error_m:
+                raise NoPoseError(f"the pose lies {metres:.0f} m from the view that matches best")
 
     def _covisible(self, view: int, count: int) -> list[MappedView]:
         """The view, its partners and theirs, then the landmark's others: those that have points."""

@@ -255,3 +255,16 @@ def test_views_close_together_keep_few_features_and_views_far_apart_many(
     ]
     assert len(built(tmp_path, photos).derived("points")[1]["xy"]) < 400
     assert all(len(row["xy"]) > 1000 for row in database.derived("points"))
+
+
+@pytest.mark.parametrize(("away_m", "is_posed"), [(5, True), (40, False)])
+def test_a_stretchs_other_views_pose_a_frame_only_near_its_best_view(
+    street, tmp_path, image, truth, away_m, is_posed
+):
+    earth = MapFrame(origin=(51.5, 0.0, 0.0))
+    posed = [replace(p, landmark="stretch_001") for p in list(street.references().photos)[:3]]
+    geotag = replace(earth.geotag_of(np.add(truth.translation, (away_m, 0, 0))), error_m=5.0)
+    unposed = Photo("unposed", image.copy, "stretch_001", geotag=geotag)
+    build_database(Source([*posed, unposed], map_frame=earth), tmp_path / "test.db")
+    found = locate(Database(tmp_path / "test.db"), image, posed[0].camera, 3)
+    assert (found.pose is not None) == is_posed != ("that matches best" in found.reason)

@@ -1,7 +1,7 @@
 import pytest
 import ros_support  # noqa: F401  (skips where ROS is absent)
 
-from benchmarks.kidnap import WRONG_DEG, WRONG_M, kidnappings
+from benchmarks.live.kidnap import WRONG_DEG, WRONG_M, kidnappings
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import numpy as np
 
 from buildrec_ros.arrays import Array
 from buildrec_ros.errors import InputError
+from buildrec_ros.mapping.reconstruction.astray import cuts_of
 from buildrec_ros.mapping.reconstruction.drift import chain, pose_errors, remeasured
 from buildrec_ros.mapping.reconstruction.graph import Edge, Route, Zooms, likely_routes, relax
 from buildrec_ros.mapping.reconstruction.placing import (
@@ -28,6 +29,7 @@ MIN_SOLID_FEATURES = 60
 USUAL_DEPTH_M = 15.0  # sets the unit of a map with no scale
 SCALE_ERRORS, FREE_SCALE = {"odometry": ODOMETRY_ERROR, "camera height": 0.05}, 10.0
 MAX_SCALE_ERROR = 0.25
+MAX_ADJUSTMENTS = 3
 
 
 class Pieces:
@@ -91,10 +93,14 @@ class Assembly:
 
     def adjust_in_map(self) -> None:
         """One adjustment of the poses, the points and the lenses, with all the readings."""
-        self._put_in_map()
-        scene, priors = self._scene, list(self._priors())
-        fixed = [] if self._placements else self._pieces.firsts()
-        adjust(scene, scene.placed, fixed, priors, cells=50, iterations=12, free_lenses=True)
+        self._cut_astray()
+        for _ in range(MAX_ADJUSTMENTS):
+            self._put_in_map()
+            scene, priors = self._scene, list(self._priors())
+            fixed = [] if self._placements else self._pieces.firsts()
+            adjust(scene, scene.placed, fixed, priors, cells=50, iterations=12, free_lenses=True)
+            if not self._cut_astray():
+                break
         self._put_in_map()
 
     def judge(self) -> Array:
@@ -116,8 +122,31 @@ class Assembly:
             if piece != largest:
                 own = self._placements[piece].errors(scene.centres[shots])
                 errors[shots] = np.hypot(errors[shots], own)
+            else:
+                levers = np.linalg.norm(scene.centres[shots] - scene.centres[shots].mean(0), axis=1)
+                errors[shots, 0] = np.hypot(errors[shots, 0], self._scale_error() * levers)
             errors[shots, 0] = np.maximum(errors[shots, 0], discord(scene, shots, readings))
         return errors
+
+    def _scale_error(self) -> float:
+        """That of the whole map, which no number of steps averages out."""
+        return self.placement.scale_error if self.placement else SCALE_ERRORS.get(self.scale_by, 0)
+
+    def _cut_astray(self) -> bool:
+        """Where positions alone give the scale, part what the images joined against them."""
+        scene, was_cut = self._scene, False
+        unchecked = list(self._pieces.members().values()) if self.scale_by == "positions" else []
+        while unchecked:
+            shots = unchecked.pop()
+            if cuts := cuts_of(scene, shots, self._readings):
+                parts = np.split(shots, np.searchsorted(shots, cuts))
+                for part in parts[1:]:
+                    scene.cut(part)
+                unchecked, was_cut = unchecked + parts, True
+        if was_cut:
+            self._links = [e for e in self._links if scene.piece[e.earlier] == scene.piece[e.later]]
+            self._pieces.drop_flat()
+        return was_cut
 
     def _drop_contradicted(self) -> None:
         """A robot that is carried with its lens covered shows it only by its positions."""
@@ -140,6 +169,8 @@ class Assembly:
         prior = -np.log(self._rescaled), SCALE_ERRORS.get(self.scale_by, FREE_SCALE)
         largest = self._pieces.largest()
         found = {piece: place(scene, shots, readings, prior) for piece, shots in pieces.items()}
+        if self.scale_by == "positions":  # without which no piece is of much use
+            largest = max(pieces, key=lambda piece: (bool(found[piece]), len(pieces[piece])))
         self._placements = {p: each for p, each in found.items() if each and found[largest]}
         moves = {piece: each.map_from_piece for piece, each in self._placements.items()}
         if not moves:

@@ -53,7 +53,7 @@ def place(
     model = model - middle
     errors, shared = readings.errors_m[located], np.sqrt(readings.shared[located])[:, None]
     tolerance_m = np.hypot(errors, DRIFT * np.linalg.norm(model, axis=1)[:, None])
-    level = _levelling(up)
+    level = levelling(up)
 
     def misses(terms: Array) -> Array:
         turned = (Rotation.from_rotvec(terms[:3]) * level).apply(model)
@@ -67,7 +67,7 @@ def place(
             (terms[3] - zoom_prior[0]) / zoom_prior[1],
         ]
 
-    yaw, zoom, shift = _first_guess(level.apply(model), target, tolerance_m[:, 0])
+    yaw, zoom, shift = first_guess(level.apply(model), target, tolerance_m[:, 0])
     level, terms = Rotation.from_rotvec(yaw * UP) * level, np.r_[0, 0, 0, zoom, shift]
     for _ in range(3):
         fitting = np.linalg.norm((misses(terms) / tolerance_m)[:, :2], axis=1) < OUTLIER_ERRORS
@@ -91,7 +91,7 @@ def place(
 
 def level_at_start(scene: Scene, shots: Array, readings: Readings, scale: float) -> Similarity:
     """With no positions: z is up, and the first shot is where odometry has it, or looks along x."""
-    level, first = _levelling(up_of(scene, shots, readings)[0]), shots[0]
+    level, first = levelling(up_of(scene, shots, readings)[0]), shots[0]
     ahead = Transform(LOOKING_AHEAD.rotation, (readings.camera_height_m or 0) * UP)
     start = readings.odometry[first] or ahead
     between = start.rotation @ (level.as_matrix() @ scene.rotations[first]).T
@@ -101,13 +101,13 @@ def level_at_start(scene: Scene, shots: Array, readings: Readings, scale: float)
     return Similarity(scale, Transform(turn, shift))
 
 
-def _levelling(up: Array) -> Rotation:
+def levelling(up: Array) -> Rotation:
     axis = np.cross(up, UP)
     sine = np.linalg.norm(axis)
     return Rotation.from_rotvec(np.arctan2(sine, up[2]) * (axis / sine if sine else np.eye(3)[0]))
 
 
-def _first_guess(model: Array, target: Array, tolerance_m: Array) -> tuple[float, float, Array]:
+def first_guess(model: Array, target: Array, tolerance_m: Array) -> tuple[float, float, Array]:
     """The yaw, the scale's logarithm and the shift, by the two positions that most agree with."""
     ours, theirs = model[:, :2] @ [1, 1j], target[:, :2] @ [1, 1j]
     random = np.random.default_rng(0)

@@ -2,7 +2,16 @@ import cv2
 import numpy as np
 import pytest
 from bag_support import EARTH, planar
-from survey_support import SMALL, centres, passing, record, seen_from, shape_error, true_centres
+from survey_support import (
+    SMALL,
+    STEP_M,
+    centres,
+    passing,
+    record,
+    seen_from,
+    shape_error,
+    true_centres,
+)
 from video_support import write_video
 
 from buildrec_ros.errors import InputError
@@ -38,6 +47,7 @@ def test_odometry_gives_the_scale_and_carries_the_map_past_a_covered_lens(tmp_pa
     assert (source.map_frame.frame_id, source.map_frame.metric) == ("map", True)
     assert [run[2:] for run in source.survey["unplaced"]] == [(4, "it is blank")]
     assert min(photo.pose_error[0] for photo in photos) > 0.02
+    assert photos[0].pose_error[0] > 0.02 * 6 * STEP_M  # the wheels' own error, from the middle
 
 
 @pytest.mark.parametrize("to_m", [45, 110], ids=["a look-alike", "another house"])
@@ -60,6 +70,16 @@ def test_rtk_places_the_antenna_despite_an_outlier_and_a_gap(tmp_path):
     on_earth = [EARTH.viewpoint_of(source.map_frame.geotag_of(each)) for each in centres(photos)]
     assert np.abs(np.array(on_earth)[:, :2] - true_centres(frames)[:, :2]).max() < 0.08
     assert source.map_frame.alignment_error_m < 0.03
+
+
+def test_geotags_part_two_look_alikes_that_the_images_chain_together(tmp_path):
+    frames = passing(2, 14)
+    bag = record(frames[:8], frames[4:12], wheels=False)
+    for second in range(16):
+        bag.fix(second, *np.add(frames[0][1].translation[:2], (STEP_M * second, 0)))
+        bag.messages[-1][3]["position_covariance"] = 0.2**2 * np.eye(3)
+    _, photos = survey(bag.save(tmp_path / "bag"))
+    assert np.diff(centres(photos)[:, 0]) == pytest.approx([STEP_M] * 15, abs=0.3)
 
 
 def test_gps_too_rough_for_a_short_route_leaves_it_off_the_earth(tmp_path, caplog):

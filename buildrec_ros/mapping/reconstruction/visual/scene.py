@@ -89,6 +89,22 @@ class Scene:
         self.centres[shots] = similarity.apply(self.centres[shots])
         self.rotations[shots] = similarity.rigid.rotation @ self.rotations[shots]
 
+    def cut(self, shots: Array) -> None:
+        """Make a piece of these shots, which then shares no point with the rest of theirs."""
+        rest = np.setdiff1d(np.flatnonzero(self.piece == self.piece[shots[0]]), shots)
+        for side in (shots, rest):
+            self.piece[side] = side[0]
+            self.parent[side[~np.isin(self.parent[side], side)]] = NONE
+        seen = [self.observations(side) for side in (shots, rest)]
+        since = [self.solid_since[self.point_of[each]] for each in seen]
+        for features, solid_since in zip(seen, since, strict=True):
+            _, first, point, counts = np.unique(
+                self.point_of[features], return_index=True, return_inverse=True, return_counts=True
+            )
+            self.point_of[features] = np.where(counts > 1, features[first], NONE)[point]
+            self.solid_since[features[first]] = solid_since[first]
+        self.triangulate(self.observations(np.r_[shots, rest]))
+
     def follow_lenses(self) -> None:
         """Bring the rays up to date with the lenses' terms."""
         for shot, lens in enumerate(self.lenses):
@@ -112,7 +128,7 @@ class Scene:
 
     def triangulate(self, features: Array) -> None:
         """Place the points that two or more of these features show, from those alone."""
-        batches = 1 + len(features) // BATCH
+        batches = -(-len(features) // BATCH)
         for batch in range(batches):
             self._triangulate(features[self.point_of[features] % batches == batch])
 

@@ -11,7 +11,7 @@ from buildrec_ros.arrays import Array, Arrays, Image
 from buildrec_ros.database.facts import Photo
 from buildrec_ros.errors import ImageError, InputError
 from buildrec_ros.features.image import check_image, rescale_points, shrink, size_of, to_grey
-from buildrec_ros.features.local import LocalFeatures, dense_features
+from buildrec_ros.features.local import LocalFeatures, still_features
 from buildrec_ros.mapping.keyframes import sharpness
 from buildrec_ros.recognition.matching import GroupedView
 from buildrec_ros.threads import map_in_order
@@ -101,7 +101,7 @@ def _shot(index: int, photo: Photo) -> Shot:
         )
     if max(size) < MIN_SIDE_PX:
         raise ImageError(f"it is too small, at {size[0]}x{size[1]} pixels")
-    features, detail = dense_features(image), sharpness(image)
+    features, detail = still_features(image), sharpness(image)
     if len(features.xy) < MIN_FEATURES or not detail:
         raise ImageError("it is blank")
     xy = rescale_points(features.xy, features.size, size)

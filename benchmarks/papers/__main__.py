@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import gate, paper_one
 from benchmarks.datasets import (
     FOLDS,
     city_queries,
@@ -16,6 +15,7 @@ from benchmarks.datasets import (
     percent,
     print_table,
 )
+from benchmarks.papers import gate, paper_one
 from benchmarks.trials import Answer, Trial, of_landmarks, share_first
 from buildrec_ros.threads import limit_threads
 

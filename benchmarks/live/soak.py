@@ -1,6 +1,6 @@
 """A long run at 30 Hz, as the localiser, with bad frames, clock jumps, swaps and goals mixed in.
 
-    python -m benchmarks.soak [--minutes 30]
+    python -m benchmarks.live.soak [--minutes 30]
 
 The frames are rendered: the robot drives down the street, and is kidnapped back to its start.
 Its odometry is reset at every other kidnapping, and it gets GPS and hints.
@@ -28,9 +28,9 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, Image, NavSatFix
 
-from benchmarks import live_node
 from benchmarks.datasets import print_table
-from benchmarks.live_node import camera_info, header, image_message, running_node
+from benchmarks.live import harness
+from benchmarks.live.harness import camera_info, header, image_message, running_node
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.editing import build_database
 from buildrec_ros.ros.clients.demo_robot import MOUNTING, odometry_message
@@ -103,7 +103,7 @@ class Soak:
         frame.header = header(now_ns + self._offset_ns)
         self._sent_ns[now_ns + self._offset_ns] = now_ns
         self._robot.deliver("odom", odometry_message(odometry, now_ns + self._offset_ns))
-        if number % live_node.RATE_HZ == 0:
+        if number % harness.RATE_HZ == 0:
             self._robot.deliver(
                 "gps/fix", NavSatFix(header=frame.header, latitude=48.0, longitude=8.0)
             )
@@ -122,7 +122,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--minutes", type=float, default=30)
     part_s = 60 * parser.parse_args().minutes / PARTS
-    live_node.as_a_camera_driver()
+    harness.as_a_camera_driver()
     street = Street()
     with TemporaryDirectory() as folder:
         first, second, cut, live = (Path(folder, f"{number}.db") for number in range(4))

@@ -38,7 +38,7 @@ _rng = np.random.default_rng(0)
 
 def as_a_camera_driver():
     """Keep DDS on this machine, with the shared memory that large images need."""
-    profile = Path(__file__).parents[1] / "config" / "fastdds.xml"
+    profile = Path(__file__).parents[2] / "config" / "fastdds.xml"
     os.environ.update(loopback_environment(), FASTRTPS_DEFAULT_PROFILES_FILE=str(profile))
 
 

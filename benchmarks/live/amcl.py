@@ -1,6 +1,6 @@
 """Kidnap a robot that runs Nav2's AMCL, and see where AMCL has it once the node has seeded it.
 
-    python -m benchmarks.amcl [--kidnappings 16]
+    python -m benchmarks.live.amcl [--kidnappings 16]
 
 It needs nav2_amcl and tf2_msgs. The frames, the scans and the odometry are rendered, and the
 clock is the real one. TF is in the robot's namespace, as nav2_bringup has it.
@@ -21,9 +21,9 @@ from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import CameraInfo, Image, LaserScan
 from tf2_msgs.msg import TFMessage
 
-from benchmarks import live_node
 from benchmarks.datasets import print_table
-from benchmarks.live_node import LATCHED, RATE_HZ, header, image_message, tf_message
+from benchmarks.live import harness
+from benchmarks.live.harness import LATCHED, RATE_HZ, header, image_message, tf_message
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.ros.messages import to_transform
 from buildrec_ros.simulation import BASE_FROM_CAMERA, Light, Street, demo_database, kidnap
@@ -95,7 +95,7 @@ class World:
         self._odom_from_base = Transform.identity()
         self._beliefs = robot.listen(PoseWithCovarianceStamped, "amcl_pose")
         robot.publisher(OccupancyGrid, "map", LATCHED).publish(map_message(self._cells))
-        robot.publisher(CameraInfo, "camera_info").publish(live_node.camera_info(street.camera))
+        robot.publisher(CameraInfo, "camera_info").publish(harness.camera_info(street.camera))
         robot.publisher(TFMessage, "tf_static", LATCHED).publish(
             tf_message("base_footprint", "camera_optical", BASE_FROM_CAMERA)
         )
@@ -151,9 +151,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--kidnappings", type=int, default=16, help="for each motion")
     count, street, rows = parser.parse_args().kidnappings, Street(), []
-    live_node.as_a_camera_driver()
+    harness.as_a_camera_driver()
     with (
-        live_node.running_node(demo_database()) as robot,
+        harness.running_node(demo_database()) as robot,
         running_amcl(robot.node.get_namespace()),
     ):
         world = World(robot, street)

@@ -1,6 +1,6 @@
 """What the node adds to the library's time, and each of its interfaces on small and large input.
 
-    python -m benchmarks.node [--seconds 10] [--reliable] [--localize] [--cores 1 2]
+    python -m benchmarks.live.node [--seconds 10] [--reliable] [--localize] [--cores 1 2]
 
 The frames are rendered, and all give a pose. A frame's time in the node runs from when the camera
 began to publish it, or from the previous result if that came later, until its result arrives.
@@ -37,10 +37,10 @@ from sensor_msgs.msg import CameraInfo, Image, NavSatFix
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from benchmarks import live_node
 from benchmarks.commands import EARTH
 from benchmarks.datasets import print_table
-from benchmarks.live_node import LATCHED, camera_info, header, image_message, running_node
+from benchmarks.live import harness
+from benchmarks.live.harness import LATCHED, camera_info, header, image_message, running_node
 from buildrec_ros.geometry.camera import Camera
 from buildrec_ros.geometry.transform import Transform
 from buildrec_ros.mapping.editing import build_database
@@ -50,7 +50,7 @@ from buildrec_ros.simulation import Street
 from buildrec_ros.sources.frames import decode_frame, stamp_ns
 from buildrec_ros.threads import limit_threads
 
-ENCODERS = {"raw": image_message, "JPEG": live_node.compressed_message}
+ENCODERS = {"raw": image_message, "JPEG": harness.compressed_message}
 TRACK_TOPICS = {"track": Track, "track_pose": PoseWithCovarianceStamped, "track_fix": NavSatFix}
 ROUND_S, FRAMES_PER_VIEW = 1.0, 7
 LOST_AFTER_S = 2.0  # a best-effort frame may never arrive
@@ -63,7 +63,7 @@ def main():
     parser.add_argument("--localize", action="store_true", help="track, and broadcast map to odom")
     parser.add_argument("--cores", type=int, nargs="+", default=[1, 2], help="for the interfaces")
     args = parser.parse_args()
-    live_node.as_a_camera_driver()
+    harness.as_a_camera_driver()
     limit_threads(0)
     with TemporaryDirectory() as folder:
         streets = {Path(folder, f"{n}.db"): Street(known=n, unknown=0) for n in (4, 40)}
@@ -121,7 +121,7 @@ class CameraFeed:
         self._robot, self._frames, self._count = robot, frames, itertools.count()
         self._arrived_ns = {}  # by the frame's stamp
         robot.node.create_subscription(RecognizedBuilding, "landmark", self._on_result, 100)
-        self._publisher = robot.publisher(type(frames[0][0]), live_node.topic_of(frames[0][0]), qos)
+        self._publisher = robot.publisher(type(frames[0][0]), harness.topic_of(frames[0][0]), qos)
 
     def round(self):
         """Leaves the node idle. Returns each result's view, time in the node and interval, in ms.
@@ -129,9 +129,9 @@ class CameraFeed:
         The first result is left out, since it woke the node.
         """
         shown = {}
-        for number in self._robot.ticks(live_node.PATIENCE_S):
+        for number in self._robot.ticks(harness.PATIENCE_S):
             answered = shown.keys() & self._arrived_ns.keys()
-            if number >= live_node.RATE_HZ * ROUND_S and len(answered) > 1:
+            if number >= harness.RATE_HZ * ROUND_S and len(answered) > 1:
                 break
             view = number // FRAMES_PER_VIEW % len(self._frames)
             frame = self._frames[view][next(self._count) % len(self._frames[view])]
@@ -164,7 +164,7 @@ def latency(database, street, size, encode, args):
     rounds = []
     with running_node(database, camera_mounting=MOUNTING, localize=args.localize) as robot:
         robot.publisher(CameraInfo, "camera_info").publish(camera_info(camera))
-        live = [list(map(encode, live_node.exposures(view))) for view in views]
+        live = [list(map(encode, harness.exposures(view))) for view in views]
         feed = CameraFeed(robot, live, 1 if args.reliable else qos_profile_sensor_data)
         feed.round()  # to warm up
         before = library_round()
@@ -200,7 +200,7 @@ class Caller:
     """Each method uses one interface, and returns once the node has answered."""
 
     def __init__(self, robot, view):
-        self.robot, views = robot, live_node.exposures(view)
+        self.robot, views = robot, harness.exposures(view)
         self._frames = {kind: itertools.cycle(list(map(f, views))) for kind, f in ENCODERS.items()}
 
     def frame(self, kind="raw"):

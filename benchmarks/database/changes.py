@@ -13,8 +13,8 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks import datasets
+from benchmarks.database.scale import altered_copies
 from benchmarks.datasets import print_table
-from benchmarks.scale import altered_copies
 from buildrec_ros import Database, Source, build_database
 from buildrec_ros.database.atomic import replacing
 from buildrec_ros.mapping.writer import DatabaseWriter

@@ -18,7 +18,7 @@ import psutil
 
 from benchmarks import datasets
 from benchmarks.datasets import percent, print_table
-from benchmarks.live_node import as_a_camera_driver, running_node
+from benchmarks.live.harness import as_a_camera_driver, running_node
 from buildrec_ros import Database, Recognizer, Source, build_database, evaluate
 from buildrec_ros.database import codec
 from buildrec_ros.database.atomic import replacing

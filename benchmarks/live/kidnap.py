@@ -14,7 +14,7 @@ import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 
 from benchmarks.datasets import print_table
-from benchmarks.live_node import camera_info, image_message, running_node
+from benchmarks.live.harness import camera_info, image_message, running_node
 from buildrec_ros.ros.clients.demo_robot import MOUNTING
 from buildrec_ros.ros.loopback import loopback_environment
 from buildrec_ros.ros.messages import to_transform

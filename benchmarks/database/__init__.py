@@ -1,0 +1,1 @@
+"""Large databases, and changes to them."""
