@@ -18,26 +18,17 @@ HALVINGS = 3
 DILATIONS = 1, 2, 4, 1
 CONFUSION_COST = 3.0
 RARE = 0.1  # a chance of matching at which a blob is worth half
-SKY_WORTH = 0.02
 
 
 def lasting_map(grey: Array) -> Array:
     """The worth of a blob in each cell of an equalised image of about 180 x 135, from 0 to 1."""
-    distinct, is_traffic = _chances(grey)
-    return distinct * (1 - is_traffic)
+    matches, confuses, is_traffic = np.moveaxis(1 / (1 + np.exp(-log_odds(grey))), 2, 0)
+    return matches * (1 - is_traffic) / (matches + CONFUSION_COST * confuses + RARE)
 
 
 def still_map(grey: Array) -> Array:
-    """0 where there is traffic or sky, which move between two frames, and 1 elsewhere."""
-    distinct, is_traffic = _chances(grey)
-    is_sky = distinct < SKY_WORTH
-    is_sky[len(is_sky) // 2 :] = False  # the road is worth as little, but stays put
-    return (~is_sky & (is_traffic < 0.5)).astype(np.float32)
-
-
-def _chances(grey: Array) -> tuple[Array, Array]:
-    matches, confuses, is_traffic = np.moveaxis(1 / (1 + np.exp(-log_odds(grey))), 2, 0)
-    return matches / (matches + CONFUSION_COST * confuses + RARE), is_traffic
+    """0 where there is traffic, which moves between two frames, and 1 elsewhere."""
+    return (log_odds(grey)[..., 2] < 0).astype(np.float32)
 
 
 def log_odds(grey: Array) -> Array:

@@ -37,8 +37,8 @@ THUMBNAIL_JPEG = [cv2.IMWRITE_JPEG_QUALITY, 70, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
 class LocalFeatures:
     """Points, strongest first, in an image of `size`, and a small grey copy of that image.
 
-    Level 0 has that size. `descriptors` are unit vectors. `lasting` runs from 0 for traffic, road
-    paint and clouds to 1. `source_size` is that of the image as a database would store it.
+    Level 0 has that size. `descriptors` are unit vectors. `lasting` runs from 0 for traffic and
+    road paint to 1. `source_size` is that of the image as a database would store it.
     """
 
     size: tuple[int, int]
@@ -105,7 +105,7 @@ def dense_features(image: Image) -> LocalFeatures:
 
 
 def still_features(image: Image) -> LocalFeatures:
-    """The `dense_features` outside traffic and clouds, from which the camera's motion follows."""
+    """The `dense_features` outside traffic, from which the camera's motion follows."""
     return _features(image, VIEW_FEATURES, finer_levels=1, worth_of=still_map)
 
 

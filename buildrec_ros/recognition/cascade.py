@@ -1,5 +1,6 @@
 """Examining a shortlist, view by view, until the answer is clear."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -11,6 +12,7 @@ from buildrec_ros.arrays import Arrays, Image
 from buildrec_ros.features.image import rescale_points, size_of
 from buildrec_ros.features.local import LocalFeatures, frame_features, view_features, working_copy
 from buildrec_ros.recognition.comparison import Comparison, Evidence, compare
+from buildrec_ros.recognition.fixed import painted_over
 from buildrec_ros.recognition.matching import QUICK, THOROUGH, GroupedView
 from buildrec_ros.recognition.method import Hypothesis, Matches, Model, Ranking
 from buildrec_ros.recognition.neighbours import OVERLAP_CONSISTENCY, SAME_PLACE_M, Neighbours
@@ -23,6 +25,7 @@ MIN_FEATURES = 20
 DOUBTFUL_LOG_ODDS = -2.0
 SURE_LOG_ODDS = 3.2  # from which no second look is needed
 CACHED_VIEWS = 24  # a robot's next frame meets the same ones
+HINDERING_SHARE = 0.15  # of the image
 SECOND_LOOKS = 2
 SECOND_LOOK_ZOOM = 1.25
 WARPS = 2  # the later ones only while the log odds are in this range:
@@ -47,8 +50,8 @@ class _Finding:
     view: GroupedView
     first: Comparison
     evidence: Evidence
-    log_odds: float
     is_faint: bool
+    log_odds: float = -math.inf
 
     @property
     def is_sure(self) -> bool:
@@ -73,6 +76,10 @@ class Cascade:
         if len(frame.xy) < MIN_FEATURES:
             return Ranking(stage_ms=watch.stage_ms, reason="the frame has next to no detail")
         best = self._first_looks(frame, shortlist, expected)
+        if best and not best[0].is_sure and (fixed := _hindrance(best)) is not None:
+            image = painted_over(image, fixed)
+            frame, shortlist = self._first_stage(image, expected, Stopwatch())
+            best = self._first_looks(frame, shortlist, expected, fixed)
         if best and not best[0].is_sure:
             again = side_by_side([partial(self._look_again, image, f) for f in best[:SECOND_LOOKS]])
             best = [place[0] for place in self._by_place(again + best[SECOND_LOOKS:])]
@@ -94,22 +101,26 @@ class Cascade:
         return Ranking(hypotheses, labels, watch.stage_ms, features=frame)
 
     def _first_looks(
-        self, frame: LocalFeatures, shortlist: Shortlist, expected: Sequence[int]
+        self,
+        frame: LocalFeatures,
+        shortlist: Shortlist,
+        expected: Sequence[int],
+        fixed: Image | None = None,
     ) -> list[_Finding]:
         """The best view of each place that was worth a look, best first."""
         neighbours, ranks = self._neighbours, shortlist.first_looks(self._neighbours, expected)
         findings: list[_Finding] = []
         best: list[_Finding] = []
         while ranks:
-            findings += side_by_side([partial(self._look, frame, shortlist, i) for i in ranks])
-            similarity = min(each.evidence.similarity for each in findings)
-            best = self._weighed(findings, similarity)
+            findings += side_by_side(
+                [partial(self._look, frame, shortlist, fixed, i) for i in ranks]
+            )
+            best = self._weighed(findings)
             seen, places = ([each.index for each in part] for part in (findings, best))
             ranks = shortlist.next_looks(neighbours, seen, places, best[0].is_sure)
         # If all that were examined resemble the frame, the last view shows whether everything does.
-        if best and not best[0].is_sure and similarity:
-            control = self._look(frame, shortlist, -1).evidence
-            best = self._weighed(findings, min(similarity, control.similarity))
+        if best and not best[0].is_sure and best[0].evidence.similarity:
+            best = self._weighed(findings, self._look(frame, shortlist, fixed, -1))
         return best
 
     def _by_place(self, findings: list[_Finding]) -> list[list[_Finding]]:
@@ -130,11 +141,12 @@ class Cascade:
                 places.append([finding])
         return places
 
-    def _weighed(self, findings: list[_Finding], similarity: float) -> list[_Finding]:
+    def _weighed(self, findings: list[_Finding], *controls: _Finding) -> list[_Finding]:
         """Each place's best view, set against the places that the first cannot be part of.
 
-        `similarity` is the least of any view examined, since the right view is the most similar.
+        All get the least `similarity` of any, since the right view is the most similar.
         """
+        similarity = min(each.evidence.similarity for each in (*findings, *controls))
         places = self._by_place(
             [self._with(each, each.evidence._replace(similarity=similarity)) for each in findings]
         )
@@ -157,13 +169,15 @@ class Cascade:
     def _with(self, finding: _Finding, evidence: Evidence) -> _Finding:
         return replace(finding, evidence=evidence, log_odds=self._odds.log_odds(evidence))
 
-    def _look(self, frame: LocalFeatures, shortlist: Shortlist, rank: int) -> _Finding:
+    def _look(
+        self, frame: LocalFeatures, shortlist: Shortlist, fixed: Image | None, rank: int
+    ) -> _Finding:
         index = int(shortlist.views[rank])
         view = self._view(index)
-        found = compare(frame, view, QUICK)
+        found = compare(frame, view, QUICK, fixed)
         evidence = found.evidence._replace(summary=float(shortlist.summaries[rank]))
         is_faint = shortlist.shares[rank] < FAINT_SHARE
-        return _Finding(index, view, found, evidence, self._odds.log_odds(evidence), is_faint)
+        return _Finding(index, view, found, evidence, is_faint)
 
     def _look_again(self, image: Image, finding: _Finding) -> _Finding:
         """Warp the frame onto a doubtful view, and keep the best of the looks.
@@ -179,7 +193,9 @@ class Cascade:
         best, size = finding, finding.view.features.size
         for _ in range(WARPS):
             warped = cv2.warpPerspective(detailed, mapping, size, borderMode=cv2.BORDER_REPLICATE)
-            found = compare(frame_features(warped), finding.view, THOROUGH, finding.first)
+            found = compare(
+                frame_features(warped), finding.view, THOROUGH, finding.first.fixed, True
+            )
             best = self._with(finding, best.evidence.with_second_look(found.evidence))
             if found.plane is None or not UNDECIDED[0] < best.log_odds < UNDECIDED[1]:
                 break
@@ -189,6 +205,12 @@ class Cascade:
 
 def _ranked(findings: list[_Finding]) -> list[_Finding]:
     return sorted(findings, key=lambda each: -each.log_odds)
+
+
+def _hindrance(findings: list[_Finding]) -> Image | None:
+    """What is fixed to the camera, if it is large enough to have taken many features."""
+    usual = sorted(findings, key=lambda each: each.evidence.fixed_share)[(len(findings) - 1) // 2]
+    return usual.first.fixed if usual.evidence.fixed_share > HINDERING_SHARE else None
 
 
 def _matches(finding: _Finding, frame: LocalFeatures, size: tuple[int, int]) -> Matches | None:

@@ -4,7 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cv2
+
 from buildrec_ros.arrays import Image
+from buildrec_ros.features.image import size_of
 from buildrec_ros.features.local import LocalFeatures
 from buildrec_ros.recognition.fixed import fixed_region, is_in
 from buildrec_ros.recognition.matching import GroupedView, match
@@ -56,13 +59,20 @@ class Comparison:
 
 
 def compare(
-    frame: LocalFeatures, view: GroupedView, effort: int, earlier: Comparison | None = None
+    frame: LocalFeatures,
+    view: GroupedView,
+    effort: int,
+    fixed: Image | None = None,
+    is_warped: bool = False,
 ) -> Comparison:
-    """`earlier` is the comparison by whose plane this frame was warped onto the view."""
+    """What is `fixed` to the camera is found if it is not given, unless the frame `is_warped`."""
     if not (len(frame.xy) and view.members.size):
         return Comparison(Evidence())
     nearest, features = match(frame, view, effort), view.features
-    fixed = earlier.fixed if earlier else fixed_region(frame, features, nearest)
+    if fixed is not None:
+        fixed = cv2.resize(fixed, size_of(features.thumbnail), interpolation=cv2.INTER_NEAREST)
+    elif not is_warped:
+        fixed = fixed_region(frame, features, nearest)
     if fixed is not None:
         nearest = nearest.without(is_in(fixed, features.shares[nearest.in_view]))
     if not len(nearest.mutual):

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from buildrec_ros.arrays import Array, Image
+from buildrec_ros.features.image import size_of
 from buildrec_ros.features.keypoints import LEVEL_STEP
 from buildrec_ros.features.local import LocalFeatures
 from buildrec_ros.recognition.matching import Nearest
@@ -24,6 +25,7 @@ GRID = 6
 STILL_HIT_PX, STRETCHED_HIT_PX = 4, 30
 COVERED_SHARE = 0.25  # of a cell's features that stay put in several views
 SHARE_OF_IMAGE, SHARE_OF_DETAIL = 0.6, 0.75  # that still matches cover in a view from the same spot
+MIDDLE, MIN_IN_MIDDLE = 0.12, 8  # in the middle rows and columns, which a strip does not reach
 
 
 def fixed_region(frame: LocalFeatures, view: LocalFeatures, nearest: Nearest) -> Image | None:
@@ -41,7 +43,8 @@ def fixed_region(frame: LocalFeatures, view: LocalFeatures, nearest: Nearest) ->
     if is_still.sum() < MIN_STILL and not mask.any():
         return None
     cells = max(len(np.unique(cells_of(each[is_still]))) for each in (ours, theirs))
-    if covers(cells, frame, view):
+    in_middle = np.count_nonzero(np.abs(theirs[is_still] - 0.5) < MIDDLE, axis=0).min()
+    if in_middle >= MIN_IN_MIDDLE and covers(cells, frame, view):
         return None
     spots = (theirs[is_still] * mask.shape[::-1]).astype(int)
     radius = round(REACH_PX * len(mask) / view.size[1])
@@ -65,6 +68,14 @@ def fixed_hits(
     cell = cells_of(frame.shares, 2 * GRID)
     is_covered = np.bincount(cell, is_everywhere) > COVERED_SHARE * np.bincount(cell)
     return (is_everywhere | is_covered[cell])[feature] | (is_still & ~is_scene[view])
+
+
+def painted_over(image: Image, region: Image) -> Image:
+    """The image with a region blurred until it has no features."""
+    size = size_of(image)
+    blur = cv2.resize(cv2.resize(image, (4, 3), interpolation=cv2.INTER_AREA), size)
+    share = cv2.resize(cv2.blur(region.astype(np.float32), (3, 3)), size)
+    return np.asarray(cv2.blendLinear(blur, image, share, 1 - share))
 
 
 def is_in(region: Image, shares: Array) -> Array:

@@ -1,7 +1,7 @@
 """Which views show one place, and so support each other instead of competing."""
 
 import math
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ SAME_PLACE_M = 50.0  # a street's far facades still match over this distance
 SAME_PLACE_VIEWS = 16  # along a route without positions
 OVERLAP_CONSISTENCY = 2.7
 DECAY = 0.4  # of the consistency, from neighbours to views further apart
-CACHED_PAIRS = 4096
+CACHED_PAIRS, SAMPLED_JOINTS = 4096, 5
 
 
 class Neighbours:
@@ -23,6 +23,14 @@ class Neighbours:
         self._model, self._labels = model, model.labels
         self._overlap = lru_cache(CACHED_PAIRS)(partial(_overlap, model))
         self._runs = np.flatnonzero(np.diff(model.labels, prepend=-1, append=-1))
+
+    @cached_property
+    def is_one_route(self) -> bool:
+        """Whether the landmarks, whatever they are called, mostly overlap those stored next."""
+        joints = self._runs[1:-1].tolist()
+        sample = joints[:: 1 + len(joints) // SAMPLED_JOINTS]
+        overlapping = sum(self._overlap(at - 1, at) > OVERLAP_CONSISTENCY for at in sample)
+        return 2 * overlapping > len(sample)
 
     def distance_m(self, a: int, b: int) -> float:
         """NaN unless both have a position."""

@@ -14,9 +14,9 @@ from buildrec_ros.recognition.neighbours import Neighbours
 FAINT_SHARE, RIVAL_SHARE, CLOSE_SHARE = 0.2, 0.4, 0.6
 # A building's right view stands out of the usual scores. Along a street it often does not.
 PROMINENCE, USUAL_RANK = 2.0, 20
-MAX_PLACES = 5
-LOOKS_AT_PLACE = 3
-MAX_LOOKS = 11
+MAX_PLACES = 8
+LOOKS_AT_PLACE, LOOKS_ALONG_ROUTE = 3, 5  # the latter while the answer is in doubt
+MAX_LOOKS = 16
 LOOKS_AT_ONCE = 2  # however many cores there are, so that answers do not depend on them
 EXPECTED_PLACES = 3
 
@@ -60,13 +60,16 @@ class Shortlist:
             view = int(self.views[rank])
             if len(ranks) == LOOKS_AT_ONCE or len(seen) >= MAX_LOOKS:
                 break
-            if view in seen or (self.scores[rank] < noise and not neighbours.is_on_route(view)):
+            is_on_route = neighbours.is_on_route(view)
+            is_worth_it = self.scores[rank] >= noise or is_on_route or neighbours.is_one_route
+            if view in seen or not is_worth_it:
                 continue
+            looks = LOOKS_ALONG_ROUTE if is_on_route and not is_sure else LOOKS_AT_PLACE
             place = next((each for each in places if neighbours.same_place(each, view)), None)
             if place is None:
                 is_due = len(places) < MAX_PLACES
                 places += [view] * is_due
-            elif sum(neighbours.same_place(place, each) for each in seen) >= LOOKS_AT_PLACE:
+            elif sum(neighbours.same_place(place, each) for each in seen) >= looks:
                 is_due = False
             elif place == places[0]:
                 is_due = not is_sure or neighbours.is_on_route(place)

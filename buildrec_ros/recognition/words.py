@@ -24,7 +24,7 @@ BLOCK = 16  # entries that are read together
 # In an index of so many entries, a feature reads these blocks, from the words of these centroids
 # of each half, and keeps these nearest entries.
 ENTRIES = 4e5, 1.5e6, 5e6, 1e8
-BLOCKS, CENTROIDS, NEIGHBOURS = (14, 48, 96, 200), (4, 4, 6, 8), (12, 12, 18, 32)
+BLOCKS, CENTROIDS, NEIGHBOURS = (14, 64, 160, 200), (4, 6, 8, 8), (12, 12, 18, 32)
 TRAINING_VIEWS = 200
 BITS = 128
 BATCH = 2000  # blocks that fit the processor's cache together

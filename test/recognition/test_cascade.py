@@ -50,9 +50,9 @@ def test_the_right_view_wins_from_the_end_of_the_shortlist(views, frame):
 
 
 def test_no_more_places_are_examined_than_allowed_but_for_those_expected(views, frame):
-    many = [*views[2:5] * 3, views[0]]
-    assert len(ranked(many, frame, range(10))) == MAX_PLACES
-    assert ranked(many, frame, range(10), expected=[9])[0].view == 9
+    many, road = [*views[2:5] * 4, views[0]], along_a_road(*range(0, 1300, 100))
+    assert len(ranked(many, frame, range(13), **road)) == MAX_PLACES
+    assert ranked(many, frame, range(13), expected=[12], **road)[0].view == 12
 
 
 def test_neighbouring_stretches_support_each_other(views, frame):

@@ -9,6 +9,8 @@ import pytest
 from benchmarks import datasets
 from benchmarks.robustness import with_body, with_clock
 from buildrec_ros import Photo, Recognizer
+from buildrec_ros.features.local import frame_features
+from buildrec_ros.recognition.fixed import painted_over
 from buildrec_ros.simulation import OVERCAST
 
 
@@ -54,3 +56,27 @@ def test_one_real_view_accepts_no_stranger(shared_data, alter):
     strangers = [q for q in datasets.city_queries()[::12] if q.landmark != view.landmark]
     asked = [replace(q, load=lambda q=q, n=n: alter(q.load(), n)) for n, q in enumerate(strangers)]
     assert not [query.name for query in asked if recognizer.recognize_photo(query).landmark]
+
+
+def test_a_strip_is_not_the_scene_beside_two_small_and_different_things(street):
+    def alone(seed):
+        image = np.full((480, 640, 3), 150, np.uint8)
+        image[60:140, 230:410] = texture(seed, 80, 180)
+        image[-170:] = street.render(street.view_of(street.known[2], 9, 0))[100:270]
+        return image
+
+    assert not recognizer_of(alone(1)).recognize(alone(2)).landmark
+
+
+def texture(seed, height, width):
+    coarse = np.random.default_rng(seed).integers(256, size=(height // 8, width // 8, 3))
+    return cv2.resize(coarse.astype(np.uint8), (width, height))
+
+
+def test_a_painted_region_takes_no_features_and_the_rest_stays():
+    image, region = texture(0, 480, 640), np.zeros((96, 128), np.uint8)
+    region[62:] = 1
+    painted = painted_over(image, region)
+    assert np.array_equal(painted[:290], image[:290])
+    before, after = (np.mean(frame_features(x).shares[:, 1] > 0.7) for x in (image, painted))
+    assert before > 0.03 and after < before / 3

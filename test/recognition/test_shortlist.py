@@ -1,9 +1,11 @@
 """Which views get a look. Views 0 to 2 show one landmark, 3 to 5 the next, and so on."""
 
+import cv2
 import numpy as np
 import pytest
 
 from buildrec_ros.database.container import Column
+from buildrec_ros.recognition.cascade import describe_view
 from buildrec_ros.recognition.method import Model
 from buildrec_ros.recognition.neighbours import Neighbours
 from buildrec_ros.recognition.shortlist import Shortlist
@@ -11,10 +13,16 @@ from buildrec_ros.recognition.shortlist import Shortlist
 COUNT = 30
 
 
-def neighbours(on_route=False):
+def neighbours(on_route=False, overlapping=False):
     labels = np.arange(COUNT) // 3
     viewpoints = np.c_[100.0 * labels, np.zeros((COUNT, 4))] if on_route else None
-    return Neighbours(Model(Column(COUNT, dict), labels, {}, viewpoints))
+    random = np.random.default_rng(0)
+
+    def view(_):
+        pixels = (np.random.default_rng(0) if overlapping else random).integers(256, size=(30, 40))
+        return describe_view(cv2.resize(pixels.astype(np.uint8), (320, 240)))
+
+    return Neighbours(Model(Column(COUNT, view), labels, {}, viewpoints))
 
 
 def shortlist(*best, rest=0.01):
@@ -48,3 +56,8 @@ def test_a_close_rival_gets_more_looks_even_if_the_answer_is_sure():
 def test_views_that_do_not_stand_out_are_examined_only_on_a_route(on_route, ranks):
     flat = shortlist(1, rest=0.7)
     assert flat.next_looks(neighbours(on_route), [0, 3], [0, 3], False) == ranks
+
+
+def test_named_landmarks_whose_views_overlap_are_a_route_too():
+    flat = shortlist(1, rest=0.7)
+    assert flat.next_looks(neighbours(overlapping=True), [0, 3], [0, 3], False) == [1, 2]

@@ -19,7 +19,7 @@ USUAL_OF_STEPS = 7
 def cuts_of(scene: Scene, shots: Array, readings: Readings) -> list[int]:
     """The shots of a piece at which new pieces should begin, for one of its contradictions.
 
-    The images are blamed sooner where their own steps are erratic, and never where the positions jump.
+    The images are blamed sooner if their own steps are erratic, and never if the positions jump.
     """
     located = shots[readings.located[shots]]
     is_new_fix = _lengths(np.diff(readings.positions[located], axis=0, prepend=np.inf)) > 0
