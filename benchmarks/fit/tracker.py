@@ -17,7 +17,7 @@ CHOICES = (
     (observations, "EXPECTED_GAIN", (20.0, 60.0, 150.0)),
     (observations, "MIN_LOG_ODDS", (-5.0, -4.0, -3.0)),
     (tracker, "FOUND_ODDS", (9.0, 15.0, 30.0)),
-    (tracker, "FOUND_VIEWS", (2.0, 3.0, 5.0)),
+    (tracker, "FOUND_VIEWS", (3.0, 5.0, 7.0)),
     (tracker, "SEEN_AT_PLACE", (0.5, 0.7)),
     (mixture, "NOT_CARRIED", (0.1, 0.25)),
     (observations, "OWN_ERROR", ((1.0, 0.7), (1.3, 0.9))),

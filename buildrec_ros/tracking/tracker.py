@@ -30,7 +30,7 @@ from buildrec_ros.tracking.upright_frame import Finding, UprightFrame
 
 FOUND, KEPT = 0.95, 0.5  # the probabilities from which a place is given out, and to which it stays
 # Faint likenesses that fit each other are common, so a place also needs one of these to be found.
-FOUND_ODDS, FOUND_VIEWS = 15.0, 3.0
+FOUND_ODDS, FOUND_VIEWS = 15.0, 5.0
 SURE_ODDS = 900.0  # from which a place is `tracking`: a likeness may deceive for a few frames
 SETTLED = 0.99  # a search that is less sure is repeated on the next frame
 CONFIRMING_RATIO = 60.0
