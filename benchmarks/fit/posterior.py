@@ -23,14 +23,16 @@ from buildrec_ros.threads import serial_algebra
 
 PENALTY = 0.1
 # Against `streets`, where four frames in five are mapped. A map with no rivals is in view least.
-MAPPED_ODDS, FEW_PLACES_ODDS = 0.65, 0.5
+MAPPED_ODDS, FEW_PLACES_ODDS = 0.65, 0.28
+# DINOv2 takes buildings of one style for one, which shows in small databases.
+WARINESS = {"hierarchical": 1.0, "learned": 0.55}
 # The other kinds are mostly strangers. A fitted prior would also hide their look-alikes' errors.
 STRANGERS_LOG_ODDS = -2.0
 HAS_RIVALS = Evidence._fields.index("has_rivals")
 HEADER = "First", "Accepted", "Wrong", "Highest wrong posterior", "Calibration error"
 
 
-def fit(cases: Sequence[Case]) -> Odds:
+def fit(method: str, cases: Sequence[Case]) -> Odds:
     rows = [(*case.for_fitting(), case.on_street) for case in cases]
 
     def fitted(needs_rivals: bool, odds: float) -> Calibration:
@@ -43,7 +45,7 @@ def fit(cases: Sequence[Case]) -> Odds:
             PENALTY,
             np.array([0 if on_street else STRANGERS_LOG_ODDS for *_, on_street in chosen]),
         )
-        return Calibration(found.weights, found.bias + np.log(odds).item())
+        return Calibration(found.weights, found.bias + np.log(odds * WARINESS[method]).item())
 
     return Odds(fitted(False, FEW_PLACES_ODDS), fitted(True, MAPPED_ODDS))
 
@@ -65,9 +67,10 @@ def figures(cases: Sequence[Case], fits: Sequence[Odds], threshold: float) -> li
     ]
 
 
-def report(kinds: Mapping[str, Sequence[Case]], threshold: float) -> Iterator[list[str]]:
+def report(method: str, kinds: Mapping[str, Sequence[Case]]) -> Iterator[list[str]]:
+    threshold = create_method(method, {}).threshold
     every = [case for cases in kinds.values() for case in cases]
-    fits = [fit([case for case in every if case.fold != fold]) for fold in range(FOLDS)]
+    fits = [fit(method, [case for case in every if case.fold != fold]) for fold in range(FOLDS)]
     unseen = {"streets, held out": [case for case in kinds["streets"] if case.held_out]}
     for name, cases in {**kinds, **unseen}.items():
         yield [name, *figures(cases, fits, threshold)]
@@ -83,7 +86,7 @@ def without(cue: str, kinds: Mapping[str, Sequence[Case]]) -> dict[str, list[Cas
 
 
 def write(method: str, kinds: Mapping[str, Sequence[Case]]) -> None:
-    odds = fit([case for cases in kinds.values() for case in cases])
+    odds = fit(method, [case for cases in kinds.values() for case in cases])
     (SHIPPED / f"posterior_{method}.json").write_text(odds.among_rivals.to_json())
     (SHIPPED / f"posterior_{method}-alone.json").write_text(odds.alone.to_json())
 
@@ -91,17 +94,16 @@ def write(method: str, kinds: Mapping[str, Sequence[Case]]) -> None:
 @serial_algebra
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("method", choices=["hierarchical", "learned"])
+    parser.add_argument("method", choices=WARINESS)
     parser.add_argument("--write", action="store_true", help="replace the shipped weights")
     parser.add_argument("--without", nargs="+", default=[], choices=Evidence._fields, help="cues")
     args = parser.parse_args()
     kinds = {name: list(cases(args.method)) for name, cases in KINDS.items()}
     if args.write:
         write(args.method, kinds)
-    threshold = create_method(args.method, {}).threshold
-    print_table(["Queries", *HEADER], report(kinds, threshold))
+    print_table(["Queries", *HEADER], report(args.method, kinds))
     for cue in args.without:
-        print_table([f"Without {cue}", *HEADER], report(without(cue, kinds), threshold))
+        print_table([f"Without {cue}", *HEADER], report(args.method, without(cue, kinds)))
 
 
 if __name__ == "__main__":
