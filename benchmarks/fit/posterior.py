@@ -23,9 +23,8 @@ from buildrec_ros.threads import serial_algebra
 
 PENALTY = 0.1
 # Against `streets`, where four frames in five are mapped. A map with no rivals is in view least.
-MAPPED_ODDS, FEW_PLACES_ODDS = 0.65, 0.28
-# DINOv2 takes buildings of one style for one, which shows in small databases.
-WARINESS = {"hierarchical": 1.0, "learned": 0.55}
+# DINOv2 takes buildings of one style for one, so `learned` is warier.
+MAPPED_ODDS, FEW_PLACES_ODDS = {"hierarchical": 0.65, "learned": 0.36}, 0.28
 # The other kinds are mostly strangers. A fitted prior would also hide their look-alikes' errors.
 STRANGERS_LOG_ODDS = -2.0
 HAS_RIVALS = Evidence._fields.index("has_rivals")
@@ -45,9 +44,9 @@ def fit(method: str, cases: Sequence[Case]) -> Odds:
             PENALTY,
             np.array([0 if on_street else STRANGERS_LOG_ODDS for *_, on_street in chosen]),
         )
-        return Calibration(found.weights, found.bias + np.log(odds * WARINESS[method]).item())
+        return Calibration(found.weights, found.bias + np.log(odds).item())
 
-    return Odds(fitted(False, FEW_PLACES_ODDS), fitted(True, MAPPED_ODDS))
+    return Odds(fitted(False, FEW_PLACES_ODDS), fitted(True, MAPPED_ODDS[method]))
 
 
 def figures(cases: Sequence[Case], fits: Sequence[Odds], threshold: float) -> list[str]:
@@ -94,7 +93,7 @@ def write(method: str, kinds: Mapping[str, Sequence[Case]]) -> None:
 @serial_algebra
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("method", choices=WARINESS)
+    parser.add_argument("method", choices=MAPPED_ODDS)
     parser.add_argument("--write", action="store_true", help="replace the shipped weights")
     parser.add_argument("--without", nargs="+", default=[], choices=Evidence._fields, help="cues")
     args = parser.parse_args()
