@@ -25,7 +25,6 @@ from buildrec_ros.localization.patch_fit import (
     PATCHES,
     PatchFit,
 )
-from buildrec_ros.localization.place import VIEW_REACH_M
 from buildrec_ros.localization.query import Query
 from buildrec_ros.localization.resection import Resection
 from buildrec_ros.localization.result import Location, Pose, RelativePose
@@ -34,6 +33,7 @@ FEW_VIEWS = 3
 MAX_VIEWS = 8
 CACHED_VIEWS = 12
 MAX_ERROR_M = 0.5, 1.0  # the more in a map that is itself placed no better, as by GPS
+MAX_FROM_VIEW_M = 20.0
 MAX_TURN_RAD = np.radians(70)
 METRES_PER_RAD = 8.0  # what a turn costs against a step, in choosing views
 ODD_VIEW_M = 2.0  # decoding a view is slow, so where they lie closer, every other one serves
@@ -149,13 +149,13 @@ class PoseEstimator:
         return Resection(frame, frame.fine, self._covisible(view, MAX_VIEWS)).solve()[0]
 
     def _check_beside(self, view: int, pose: Transform) -> None:
-        """A stretch's other views may share only a bus with one that has no pose of its own."""
+        """The other views of a stretch may share only the traffic ahead with a frame."""
         database = self._database
-        if database.map_frame.metric and not database.positions.is_posed[view]:
-            *xy, _, _, error_m = database.viewpoints[view]
-            metres = math.dist(xy, pose.translation[:2])
-            if database.in_stretch[view] and metres > VIEW_REACH_M + 2 * error_m:
-                raise NoPoseError(f"the pose lies {metres:.0f} m from the view that matches best")
+        *xy, _, _, error_m = database.viewpoints[view]
+        metres = math.dist(xy, pose.translation[:2])
+        is_far = metres > MAX_FROM_VIEW_M and metres > 3 * error_m
+        if is_far and database.map_frame.metric and database.in_stretch[view]:
+            raise NoPoseError(f"the pose lies {metres:.0f} m from the view that matches best")
 
     def _covisible(self, view: int, count: int) -> list[MappedView]:
         """The view, its partners and theirs, then the landmark's others: those that have points."""
