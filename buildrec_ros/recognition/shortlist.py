@@ -14,8 +14,8 @@ from buildrec_ros.recognition.neighbours import Neighbours
 FAINT_SHARE, RIVAL_SHARE, CLOSE_SHARE = 0.2, 0.4, 0.6
 # A building's right view stands out of the usual scores. Along a street it often does not.
 PROMINENCE, USUAL_RANK = 2.0, 20
-MAX_PLACES = 8
-LOOKS_AT_PLACE, LOOKS_ALONG_ROUTE = 3, 5  # the latter while the answer is in doubt
+# The places that are examined, and the views of each. A doubt along a route is worth more.
+USUAL_LIMITS, ROUTE_LIMITS = (5, 3), (8, 5)
 MAX_LOOKS = 16
 LOOKS_AT_ONCE = 2  # however many cores there are, so that answers do not depend on them
 EXPECTED_PLACES = 3
@@ -64,10 +64,10 @@ class Shortlist:
             is_worth_it = self.scores[rank] >= noise or is_on_route or neighbours.is_one_route
             if view in seen or not is_worth_it:
                 continue
-            looks = LOOKS_ALONG_ROUTE if is_on_route and not is_sure else LOOKS_AT_PLACE
+            max_places, looks = ROUTE_LIMITS if is_on_route and not is_sure else USUAL_LIMITS
             place = next((each for each in places if neighbours.same_place(each, view)), None)
             if place is None:
-                is_due = len(places) < MAX_PLACES
+                is_due = len(places) < max_places
                 places += [view] * is_due
             elif sum(neighbours.same_place(place, each) for each in seen) >= looks:
                 is_due = False

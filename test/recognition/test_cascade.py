@@ -10,7 +10,7 @@ from buildrec_ros.features.local import frame_features
 from buildrec_ros.recognition.cascade import Cascade, describe_view
 from buildrec_ros.recognition.method import Model
 from buildrec_ros.recognition.odds import Odds
-from buildrec_ros.recognition.shortlist import MAX_PLACES, Shortlist
+from buildrec_ros.recognition.shortlist import ROUTE_LIMITS, USUAL_LIMITS, Shortlist
 from buildrec_ros.simulation import OVERCAST
 
 
@@ -51,7 +51,8 @@ def test_the_right_view_wins_from_the_end_of_the_shortlist(views, frame):
 
 def test_no_more_places_are_examined_than_allowed_but_for_those_expected(views, frame):
     many, road = [*views[2:5] * 4, views[0]], along_a_road(*range(0, 1300, 100))
-    assert len(ranked(many, frame, range(13), **road)) == MAX_PLACES
+    assert len(ranked(many, frame, range(13), **road)) == ROUTE_LIMITS[0]
+    assert len(ranked(many, frame, range(13))) <= USUAL_LIMITS[0]
     assert ranked(many, frame, range(13), expected=[12], **road)[0].view == 12
 
 
