@@ -26,6 +26,7 @@ DOUBTFUL_LOG_ODDS = -2.0
 SURE_LOG_ODDS = 3.2  # from which no second look is needed
 CACHED_VIEWS = 24  # a robot's next frame meets the same ones
 HINDERING_SHARE = 0.15  # of the image
+ZOOM_COST = 3.0  # in log odds
 SECOND_LOOKS = 2
 SECOND_LOOK_ZOOM = 1.25
 WARPS = 2  # the later ones only while the log odds are in this range:
@@ -163,7 +164,8 @@ class Cascade:
             neighbours = [
                 each.evidence for each in others if self._neighbours.is_on_route(each.index)
             ]
-            weighed.append(self._with(first, in_context(first.evidence, neighbours, rivals)))
+            found = self._with(first, in_context(first.evidence, neighbours, rivals))
+            weighed.append(_nearest(found, [first, *others]) if found.is_sure else found)
         return _ranked(weighed)
 
     def _with(self, finding: _Finding, evidence: Evidence) -> _Finding:
@@ -205,6 +207,19 @@ class Cascade:
 
 def _ranked(findings: list[_Finding]) -> list[_Finding]:
     return sorted(findings, key=lambda each: -each.log_odds)
+
+
+def _nearest(best: _Finding, place: list[_Finding]) -> _Finding:
+    """A place's evidence, at the view that shows the scene at about the frame's size.
+
+    One from further back shares more with the frame, and so tends to match best.
+    """
+
+    def cost(each: _Finding) -> float:
+        plane = each.first.plane
+        return ZOOM_COST * abs(plane.log_zoom) - each.log_odds if plane else math.inf
+
+    return replace(min(place, key=cost), evidence=best.evidence, log_odds=best.log_odds)
 
 
 def _hindrance(findings: list[_Finding]) -> Image | None:

@@ -39,15 +39,15 @@ class Neighbours:
 
     def is_on_route(self, view: int) -> bool:
         """Whether it has a position or lies in a stretch, so that the very view matters."""
-        return self._in_stretch(view) or not math.isnan(self.distance_m(view, view))
+        return self.in_stretch(view) or not math.isnan(self.distance_m(view, view))
 
     def same_place(self, a: int, b: int) -> bool:
         """Whether they are near, and not of two landmarks that have names."""
         distance_m, is_one = self.distance_m(a, b), self._labels[a] == self._labels[b]
         if math.isnan(distance_m):
             is_near = abs(a - b) <= SAME_PLACE_VIEWS
-            return bool(is_one or (is_near and self._in_stretch(a) and self._in_stretch(b)))
-        is_unnamed = self._in_stretch(a) or self._in_stretch(b)
+            return bool(is_one or (is_near and self.in_stretch(a) and self.in_stretch(b)))
+        is_unnamed = self.in_stretch(a) or self.in_stretch(b)
         return bool(distance_m < SAME_PLACE_M and (is_one or is_unnamed))
 
     def linked(self, a: int, b: int) -> bool:
@@ -74,7 +74,7 @@ class Neighbours:
         spans += [(bounds[i], bounds[i + 2] - 1, link) for i, link in enumerate(links)]
         return all(b == a + 1 or self._overlap(a, b) < link - DECAY for a, b, link in spans)
 
-    def _in_stretch(self, view: int) -> bool:
+    def in_stretch(self, view: int) -> bool:
         return self._model.in_stretch is not None and bool(self._model.in_stretch[view])
 
 

@@ -72,7 +72,7 @@ class Shortlist:
             elif sum(neighbours.same_place(place, each) for each in seen) >= looks:
                 is_due = False
             elif place == places[0]:
-                is_due = not is_sure or neighbours.is_on_route(place)
+                is_due = not is_sure or neighbours.in_stretch(place)
             else:
                 is_due = self.shares[rank] >= CLOSE_SHARE
             if is_due:

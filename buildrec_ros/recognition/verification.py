@@ -35,13 +35,14 @@ class Group:
 class Plane:
     """Mutual matches that `view_from_frame`, a homography, explains: indices into the features.
 
-    `margin` is the sum of theirs, as far as they last.
+    `margin` is the sum of theirs, as far as they last. `log_zoom` is of the view over the frame.
     """
 
     view_from_frame: Array
     in_frame: Array
     in_view: Array
     margin: float
+    log_zoom: float
 
 
 def consistent_matches(frame: LocalFeatures, view: LocalFeatures, nearest: Nearest) -> Group:
@@ -91,7 +92,9 @@ def find_plane(
         return None
     ours, theirs = in_frame[mutual[agree]], in_view[mutual[agree]]
     margin = nearest.margin[agree] @ np.sqrt(frame.lasting[ours] * view.lasting[theirs])
-    return Plane(homography, ours, theirs, max(float(margin), 0))
+    spread = frame.upright_xy[ours].std(), view.upright_xy[theirs].std()
+    log_zoom = float(np.diff(np.log1p(spread))[0])
+    return Plane(homography, ours, theirs, max(float(margin), 0), log_zoom)
 
 
 def _first_guess(source: Array, target: Array) -> Array | None:

@@ -65,3 +65,10 @@ def test_neighbouring_stretches_support_each_other(views, frame):
 def test_twins_with_two_names_or_far_apart_are_rivals(views, frame, facts):
     found = ranked([views[0], views[0], *views[2:]], frame, range(5), **facts)
     assert [each.posterior for each in found[:2]] == pytest.approx([0.5, 0.5], abs=0.02)
+
+
+def test_of_a_stretchs_views_the_one_at_the_frames_distance_is_given(street):
+    spots = [street.view_of(street.known[0], metres, 0) for metres in (22, 16, 11)]
+    views = [describe_view(street.render(spot)) for spot in spots]
+    frame = street.render(street.view_of(street.known[0], 11.5, 3), OVERCAST)
+    assert ranked(views, frame, range(3), **along_a_road(0, 6, 11))[0].view == 2

@@ -22,7 +22,7 @@ def neighbours(on_route=False, overlapping=False):
         pixels = (np.random.default_rng(0) if overlapping else random).integers(256, size=(30, 40))
         return describe_view(cv2.resize(pixels.astype(np.uint8), (320, 240)))
 
-    return Neighbours(Model(Column(COUNT, view), labels, {}, viewpoints))
+    return Neighbours(Model(Column(COUNT, view), labels, {}, viewpoints, np.full(COUNT, on_route)))
 
 
 def shortlist(*best, rest=0.01):
