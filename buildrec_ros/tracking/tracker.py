@@ -112,8 +112,8 @@ class Tracker:
             for each in self.mixture.hypotheses:
                 each.settled &= finding.guided
         leader = self.mixture.leader
-        if leader and leader in supported and self.mixture.probability >= FOUND:
-            self._confirm(leader, supported[leader], finding)
+        if seen and leader and leader in supported and self.mixture.probability >= FOUND:
+            self._confirm(leader, supported[leader], seen[0], finding)
         self._give_up()
 
     def track(self) -> Track:
@@ -177,7 +177,9 @@ class Tracker:
         self._why_withheld = frame.mounting_reason * (frame.mounting_reason != NO_MOUNTING)
         return ""
 
-    def _confirm(self, leader: TrackHypothesis, match: Association, finding: Finding) -> None:
+    def _confirm(
+        self, leader: TrackHypothesis, match: Association, best: Observation, finding: Finding
+    ) -> None:
         seen, ratio = match
         if not seen or (seen.kind is not leader.kind and self._needs_pose):
             return
@@ -185,7 +187,8 @@ class Tracker:
         if is_held:
             self.see_nothing(ON_PROBATION)
         is_faint = leader.odds < FOUND_ODDS and leader.plain_views < FOUND_VIEWS
-        if not leader.found and (is_held or is_faint):
+        is_beaten = leader.odds < SURE_ODDS and seen is not best
+        if not leader.found and (is_held or is_faint or is_beaten):
             return
         was_found, leader.found, self._why_lost = leader.found, True, ""
         if seen.kind is Kind.PLACE and ratio >= RENEWING_RATIO:

@@ -285,6 +285,12 @@ def test_one_moderate_likeness_and_faint_ones_after_it_find_nothing(car):
     assert {car.see(each, at(1 + 10 * i)).track.state for i, each in enumerate(answers)} == {LOST}
 
 
+def test_a_track_is_not_begun_on_a_frame_that_shows_another_place_better(car):
+    answers = placed((0, 2.8)), placed((150, 0.4), (10, 0.2)), placed((20, 1.0))
+    tracks = [car.see(each, at(1 + 10 * i)).track for i, each in enumerate(answers)]
+    assert [track.state for track in tracks] == [LOST, LOST, COASTING]
+
+
 @pytest.mark.parametrize(("rows", "state"), [(1, COASTING), (-1, LOST)])
 def test_without_odometry_a_view_unlike_the_last_loses_the_robot(car, street, rows, state):
     car.see(placed((0, 9)), image=street.render(street.view_of(street.known[0], 12)))
