@@ -38,7 +38,7 @@ class Neighbours:
         return math.nan if viewpoints is None else math.dist(viewpoints[a, :2], viewpoints[b, :2])
 
     def is_on_route(self, view: int) -> bool:
-        """Whether it has a position or lies in a stretch, so that the very view matters."""
+        """Whether it has a position or lies in a stretch."""
         return self.in_stretch(view) or not math.isnan(self.distance_m(view, view))
 
     def same_place(self, a: int, b: int) -> bool:

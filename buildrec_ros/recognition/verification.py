@@ -92,9 +92,8 @@ def find_plane(
         return None
     ours, theirs = in_frame[mutual[agree]], in_view[mutual[agree]]
     margin = nearest.margin[agree] @ np.sqrt(frame.lasting[ours] * view.lasting[theirs])
-    spread = frame.upright_xy[ours].std(), view.upright_xy[theirs].std()
-    log_zoom = float(np.diff(np.log1p(spread))[0])
-    return Plane(homography, ours, theirs, max(float(margin), 0), log_zoom)
+    log_zoom = np.log1p(view.upright_xy[theirs].std()) - np.log1p(frame.upright_xy[ours].std())
+    return Plane(homography, ours, theirs, max(float(margin), 0), float(log_zoom))
 
 
 def _first_guess(source: Array, target: Array) -> Array | None:

@@ -112,7 +112,7 @@ class Tracker:
             for each in self.mixture.hypotheses:
                 each.settled &= finding.guided
         leader = self.mixture.leader
-        if seen and leader and leader in supported and self.mixture.probability >= FOUND:
+        if leader and leader in supported and self.mixture.probability >= FOUND:
             self._confirm(leader, supported[leader], seen[0], finding)
         self._give_up()
 
