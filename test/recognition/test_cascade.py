@@ -72,3 +72,12 @@ def test_of_a_stretchs_views_the_one_at_the_frames_distance_is_given(street):
     views = [describe_view(street.render(spot)) for spot in spots]
     frame = street.render(street.view_of(street.known[0], 11.5, 3), OVERCAST)
     assert ranked(views, frame, range(3), **along_a_road(0, 6, 11))[0].view == 2
+
+
+def test_a_view_at_the_frames_distance_beats_one_further_back_that_matches_better(street):
+    behind, beside, spot = (
+        street.view_of(street.known[0], *each) for each in ((16, 0), (11, 10), (11, 0))
+    )
+    views = [describe_view(street.render(each)) for each in (behind, beside)]
+    frame = street.render(spot, OVERCAST)
+    assert ranked(views, frame, range(2), **along_a_road(0, 4))[0].view == 1
