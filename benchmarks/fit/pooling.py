@@ -18,9 +18,9 @@ from buildrec_ros.features.embedding import BURST_FLOOR, BURST_POWER, HUB_MODEL,
 from buildrec_ros.features.vectors import unit
 
 DIMENSIONS, CLUSTERS = 256, 16
-STEPS, AREAS, PAIRS_OF_AREA, PATCHES = 300, 12, 4, 80
+STEPS, AREAS, PAIRS_OF_AREA, PATCHES = 300, 12, 4, 128  # more steps do worse on other districts
 AREA_M, ELSEWHERE_M = 250, 40
-ASSIGNMENT_GAIN, ATTENTION_GAIN, SHARPNESS = 12, 8, 20
+ASSIGNMENT_GAIN, ATTENTION_GAIN, SHARPNESS = 24, 32, 20
 
 
 @kept
@@ -39,7 +39,7 @@ def fit() -> Arrays:
     """Minimise the loss of telling a view of the same place from those of nearby ones."""
     data, random = streets(), np.random.default_rng(0)
     used = np.flatnonzero(~data.held_out)
-    tokens = [street_tokens()[i][1:].astype(np.float32) for i in used]
+    tokens = [street_tokens()[i].astype(np.float32) for i in used]
     fixed = whitening(np.vstack(tokens[::3]))
     patches = [unit((each - fixed["mean"]) @ fixed["projection"]) for each in tokens]
     distances = np.array([data.distances(i)[used] for i in used])
@@ -52,6 +52,7 @@ def fit() -> Arrays:
     assign, bias, attend, centres = (torch.tensor(np.float32(x), requires_grad=True) for x in start)
     optimizer = torch.optim.Adam([assign, bias, attend, centres])
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 2e-3, STEPS, pct_start=0.1)
+    usual = []
     for areas in random.choice(anchors, (STEPS, AREAS)):
         near = (anchors[distances[area, anchors] < AREA_M] for area in areas)
         ours = np.concatenate([random.choice(each, PAIRS_OF_AREA) for each in near])
@@ -62,6 +63,7 @@ def fit() -> Arrays:
         sums = weight.transpose(1, 2) @ x - weight.sum(1)[..., None] * centres
         sums = sums / (sums.square().sum(2, keepdim=True) + BURST_FLOOR) ** BURST_POWER
         pooled, pairs = normalize(sums.flatten(1)), np.ix_(batch, batch)
+        usual.append(pooled.detach().mean(0))
         scores = SHARPNESS * pooled @ pooled.T
         rivals = scores.masked_fill(torch.tensor(distances[pairs] < ELSEWHERE_M), -99)
         loss = softplus(rivals.logsumexp(1, keepdim=True) - scores)[torch.tensor(alike[pairs])]
@@ -69,8 +71,8 @@ def fit() -> Arrays:
         loss.mean().backward()
         optimizer.step()
         schedule.step()
-    fitted = ASSIGNMENT_GAIN * assign, bias, ATTENTION_GAIN * attend, centres
-    names = "assign", "assign_bias", "attend", "centres"
+    fitted = ASSIGNMENT_GAIN * assign, bias, ATTENTION_GAIN * attend, centres, sum(usual[-20:]) / 20
+    names = "assign", "assign_bias", "attend", "centres", "usual"
     return fixed | {name: each.detach().numpy() for name, each in zip(names, fitted, strict=True)}
 
 

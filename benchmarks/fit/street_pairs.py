@@ -20,7 +20,7 @@ from buildrec_ros.features.image import size_of
 from buildrec_ros.features.keypoints import find_blobs
 from buildrec_ros.features.local import LocalFeatures, equalized_pyramid, working_copy
 from buildrec_ros.features.patches import Gradients, describe
-from buildrec_ros.recognition.words import WordIndex, build_word_index
+from buildrec_ros.recognition.retrieval.words import WordIndex, build_word_index
 
 CACHE = Path(gettempdir(), "buildrec_fit")  # delete it after a change to the features
 BLOBS, STRONG_BLOBS = 2000, 1000

@@ -11,10 +11,9 @@ from buildrec_ros.errors import InputError
 from buildrec_ros.features.image import size_of
 from buildrec_ros.features.vectors import shipped_weights, unit
 
-PATCHES = 108
-MAX_SIDE_PATCHES = 27
+PATCHES = 192
+MAX_SIDE_PATCHES = 32
 BURST_FLOOR, BURST_POWER = 0.05, 0.35  # a cluster with many patches counts for a little more
-CLASS_TOKEN_SHARE = 0.15
 WEIGHTS_FILE = "model.safetensors"
 HUB_MODEL = "facebook/dinov2-small"
 MODEL_VARIABLE = "BUILDREC_MODEL"
@@ -41,26 +40,25 @@ class Embedder:
         self.fingerprint = weights["layernorm.weight"]
 
     def tokens(self, image: Image) -> Array:
-        """The encoder's unit outputs, class token first."""
+        """The encoder's unit outputs, one for each patch."""
         width, height = size_of(image)
         least = PATCHES // MAX_SIDE_PATCHES
         rows = int(np.clip(round((PATCHES * height / width) ** 0.5), least, MAX_SIDE_PATCHES))
         columns = round(PATCHES / rows)
-        return unit(self._encoder.tokens(image, columns, rows))
+        return unit(self._encoder.tokens(image, columns, rows)[1:])
 
     def __call__(self, image: Image) -> Array:
-        """A unit vector: the class token, and the patches as NetVLAD pools them.
+        """A unit vector: the patches as NetVLAD pools them, less what all streets share.
 
         See Arandjelović et al., 2016, and benchmarks/fit/pooling.py.
         """
         tokens, head = self.tokens(image), shipped_weights("pooling")
-        patches = unit((tokens[1:] - head["mean"]) @ head["projection"])
+        patches = unit((tokens - head["mean"]) @ head["projection"])
         weight = np.exp(patches @ head["assign"] + head["assign_bias"])
         weight /= (weight.sum(1) * (1 + np.exp(-patches @ head["attend"])))[:, None]
         sums = weight.T @ patches - weight.sum(0)[:, None] * head["centres"]
         sums /= (np.square(sums).sum(1, keepdims=True) + BURST_FLOOR) ** BURST_POWER
-        pooled = unit(sums.ravel()) * (1 - CLASS_TOKEN_SHARE) ** 0.5
-        return np.concatenate([tokens[0] * CLASS_TOKEN_SHARE**0.5, pooled])
+        return unit(unit(sums.ravel()) - head["usual"])
 
 
 def _weights_path(model: str) -> Path:

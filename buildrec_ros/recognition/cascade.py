@@ -17,7 +17,7 @@ from buildrec_ros.recognition.matching import QUICK, THOROUGH, GroupedView
 from buildrec_ros.recognition.method import Hypothesis, Matches, Model, Ranking
 from buildrec_ros.recognition.neighbours import OVERLAP_CONSISTENCY, SAME_PLACE_M, Neighbours
 from buildrec_ros.recognition.odds import VERIFIED_LOG_ODDS, Odds, in_context, shares
-from buildrec_ros.recognition.shortlist import FAINT_SHARE, Shortlist
+from buildrec_ros.recognition.retrieval.shortlist import FAINT_SHARE, Shortlist
 from buildrec_ros.stopwatch import Stopwatch
 from buildrec_ros.threads import side_by_side
 

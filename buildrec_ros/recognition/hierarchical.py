@@ -11,8 +11,8 @@ from buildrec_ros.features.local import LocalFeatures, frame_features
 from buildrec_ros.recognition.cascade import Cascade, describe_key_frame, describe_view
 from buildrec_ros.recognition.method import Method, Model, Ranker
 from buildrec_ros.recognition.odds import Odds
-from buildrec_ros.recognition.shortlist import Shortlist
-from buildrec_ros.recognition.words import WordIndex, build_word_index, mend_word_index
+from buildrec_ros.recognition.retrieval.shortlist import Shortlist
+from buildrec_ros.recognition.retrieval.words import WordIndex, build_word_index, mend_word_index
 from buildrec_ros.stopwatch import Stopwatch
 
 

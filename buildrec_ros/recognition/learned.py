@@ -14,19 +14,28 @@ from buildrec_ros.database.container import Column
 from buildrec_ros.errors import InputError
 from buildrec_ros.features.embedding import HUB_MODEL, MODEL_VARIABLE, Embedder
 from buildrec_ros.features.local import LocalFeatures, frame_features
-from buildrec_ros.features.vectors import quantized, restored
 from buildrec_ros.recognition.cascade import Cascade, describe_key_frame, describe_view
 from buildrec_ros.recognition.hierarchical import Hierarchical
 from buildrec_ros.recognition.method import Method, Model, Ranker
 from buildrec_ros.recognition.odds import Odds
-from buildrec_ros.recognition.shortlist import Shortlist
-from buildrec_ros.recognition.words import Hits, WordIndex, build_word_index, mend_word_index
+from buildrec_ros.recognition.retrieval.shortlist import Shortlist
+from buildrec_ros.recognition.retrieval.summaries import (
+    SummaryIndex,
+    build_summary_index,
+    mend_summary_index,
+    stored,
+)
+from buildrec_ros.recognition.retrieval.words import (
+    Hits,
+    WordIndex,
+    build_word_index,
+    mend_word_index,
+)
 from buildrec_ros.stopwatch import Stopwatch
 from buildrec_ros.threads import side_by_side
 
 BY_SUMMARY = 20
 SUMMARY_WEIGHT = 14.0  # against the log of the words' votes
-SUMMARY_GAIN = 4  # its many small numbers would be lost in 8 bits
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class LearnedOptions:
 
 class Learned(Method[LearnedOptions]):
     options_type = LearnedOptions
-    version = Hierarchical.version + 1  # it holds that method's features too
+    version = Hierarchical.version + 2  # it holds that method's features too
     threshold = 0.9
     mends = True
 
@@ -61,24 +70,18 @@ class Learned(Method[LearnedOptions]):
     def _summarize(self, image: Image) -> Arrays:
         with self._loading:
             embedder = self._embedder
-        summary = quantized(SUMMARY_GAIN * embedder(image))
-        return {"summary": summary, "model": embedder.fingerprint}
+        return {"summary": stored(embedder(image)), "model": embedder.fingerprint}
 
     def index(self, features: Column[Arrays], labels: Array) -> Arrays:
         self.check(features)
-        summaries = np.array([arrays["summary"] for arrays in features])
-        return build_word_index(features) | {"summaries": summaries}
+        return build_word_index(features) | build_summary_index(features)
 
     def mend(self, index: Arrays, features: Column[Arrays], moved_to: Array) -> Arrays:
-        added = [features[view] for view in range(moved_to.max() + 1, len(features))]
-        summaries = np.vstack([index["summaries"][moved_to >= 0], *(v["summary"] for v in added)])
-        return mend_word_index(index, features, moved_to) | {"summaries": summaries}
+        return mend_summary_index(mend_word_index(index, features, moved_to), features, moved_to)
 
     def ranker(self, model: Model) -> Ranker:
         self.check(model.features)
-        words = WordIndex(model.index)
-
-        summaries = restored(model.index["summaries"]) / SUMMARY_GAIN
+        words, summaries = WordIndex(model.index), SummaryIndex(model.index)
 
         def search(image: Image) -> tuple[LocalFeatures, Hits]:
             frame = frame_features(image)
@@ -89,7 +92,7 @@ class Learned(Method[LearnedOptions]):
         ) -> tuple[LocalFeatures, Shortlist]:
             """The views that the summary or the words propose, in the order of both."""
             both: list[Any] = side_by_side(
-                [lambda: summaries @ self._embedder(image), partial(search, image)]
+                [lambda: summaries.similarities(self._embedder(image)), partial(search, image)]
             )
             similarity, (frame, hits) = both
             watch.lap("features")

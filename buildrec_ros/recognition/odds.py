@@ -17,7 +17,7 @@ from buildrec_ros.recognition.posterior import Calibration, posteriors
 VERIFIED_LOG_ODDS = 2.2  # a posterior of 0.9, if there were no rival
 TEMPERED_RANGE, TEMPERING = 6.0, 0.6
 SLIGHTLY_ALIKE = 0.03  # the similarity that sets look-alikes apart from unrelated buildings
-MAX_SUPPORT = 1.2
+MAX_SUPPORT = 0.5  # little, since a look-alike terrace matches all of a place's views too
 LOW_BASELINE, USUAL_BASELINE, HIGH_BASELINE = 1.3, 1.8, 2.2  # the consistency of unrelated views
 WITHIN_CHANCE = 0.25  # how much it counts up to there
 USUAL_MARGIN = 1.5  # over the consistency; distinct matches that bunch, as on a poster, have more

@@ -10,7 +10,7 @@ from buildrec_ros.features.local import frame_features
 from buildrec_ros.recognition.cascade import Cascade, describe_view
 from buildrec_ros.recognition.method import Model
 from buildrec_ros.recognition.odds import Odds
-from buildrec_ros.recognition.shortlist import ROUTE_LIMITS, USUAL_LIMITS, Shortlist
+from buildrec_ros.recognition.retrieval.shortlist import ROUTE_LIMITS, USUAL_LIMITS, Shortlist
 from buildrec_ros.simulation import OVERCAST
 
 

@@ -8,7 +8,7 @@ from buildrec_ros.database.container import Column
 from buildrec_ros.recognition.cascade import describe_view
 from buildrec_ros.recognition.method import Model
 from buildrec_ros.recognition.neighbours import Neighbours
-from buildrec_ros.recognition.shortlist import Shortlist
+from buildrec_ros.recognition.retrieval.shortlist import Shortlist
 
 COUNT = 30
 

@@ -6,7 +6,7 @@ import pytest
 from buildrec_ros.database.container import Column
 from buildrec_ros.features.local import LocalFeatures
 from buildrec_ros.features.vectors import unit
-from buildrec_ros.recognition.words import SHORTLIST_VIEWS, WordIndex, build_word_index
+from buildrec_ros.recognition.retrieval.words import SHORTLIST_VIEWS, WordIndex, build_word_index
 
 SIZE, COUNT = (512, 384), 300
 

@@ -19,7 +19,7 @@ from buildrec_ros.mapping.reconstruction.readings import Readings
 from buildrec_ros.mapping.reconstruction.visual.growth import ShotMatches
 from buildrec_ros.mapping.reconstruction.visual.pairs import MOST_BACK, Matcher
 from buildrec_ros.mapping.reconstruction.visual.scene import NONE, Scene
-from buildrec_ros.recognition.words import WordIndex, build_word_index
+from buildrec_ros.recognition.retrieval.words import WordIndex, build_word_index
 from buildrec_ros.threads import map_in_order
 
 MIN_SUPPORT, MIN_OWN_POINTS, MIN_EXPLAINED = 30, 8, 0.6

@@ -23,6 +23,7 @@ NAV_SAT_FIX = "sensor_msgs/msg/NavSatFix"
 MAX_GAP_NS = 5 * 10**9
 MAX_SPEED_MPS = 60.0
 COURSE_STEP_M = 4.0  # over a shorter way, the receiver's noise would steer
+CUSP_DEG, MANOEUVRE_M = 120.0, 30.0
 
 
 class Fixes:
@@ -93,7 +94,17 @@ class Fixes:
             if not self._continues[at]:
                 courses[start : at + 1] = course
                 start, course = at + 1, np.nan
-        return courses
+        return np.where(_may_be_reversing(points, courses), np.nan, courses)
+
+
+def _may_be_reversing(points: Array, courses: Array) -> Array:
+    """Which fixes lie on a short leg that begins or ends where the course doubles back."""
+    cusps = np.flatnonzero(np.cos(np.diff(courses)) < math.cos(math.radians(CUSP_DEG))) + 1
+    if not len(cusps):
+        return np.zeros(len(points), bool)
+    legs = np.split(points, cusps)
+    is_short = [abs(leg - leg[0]).max() < MANOEUVRE_M for leg in legs]
+    return np.repeat(is_short, [len(leg) for leg in legs])
 
 
 def find_gps_topic(bag: Bag, name: str) -> list[str]:

@@ -23,6 +23,17 @@ def test_a_geotag_lies_between_the_fixes_and_looks_where_the_camera_does(tmp_pat
     assert at_a_jump.geotag is None
 
 
+def test_a_short_way_back_has_no_heading_since_it_may_be_driven_in_reverse(tmp_path):
+    recording = Recording().mounted(LOOKING_AHEAD)
+    for time_s, east_m in enumerate([0, 20, 40, 60, 55, 50, 70, 90, 110, 90, 70, 50], 1):
+        recording.fix(time_s, east_m)
+    for time_s in 2.5, 4.5, 7.5, 10.5:
+        recording.image(time_s)
+    frames = open_queries(recording.save(tmp_path / "bag")).photos
+    headings = [each.geotag.heading and round(each.geotag.heading) for each in frames]
+    assert headings == [90, None, 90, 270]
+
+
 @pytest.mark.parametrize("way", ["tf", "topic"])
 def test_odometry_is_that_at_the_frames_stamp(tmp_path, way):
     recording = Recording().mounted().image(0.5).image(30)
