@@ -16,6 +16,7 @@ from benchmarks.tracking.replay import error_m, replay
 from buildrec_ros import Database, Photo, build_database, open_queries, open_references
 from buildrec_ros.arrays import Array
 from buildrec_ros.evaluation.track_trials import TrackTrial
+from buildrec_ros.localization.localizer import Localizer
 from buildrec_ros.tracking.track import State
 
 FROM_FRAME = 5
@@ -61,7 +62,7 @@ def held_out() -> Array:
 
 
 def rows(remembering: Remembering) -> Iterator[list[object]]:
-    """The later runs reuse the first one's searches, so GPS adds no views to those examined."""
+    """The runs with GPS reuse the first one's searches, so GPS adds no views to those examined."""
     photos = queries()[0]
     runs = {
         "With odometry": photos,
@@ -72,7 +73,9 @@ def rows(remembering: Remembering) -> Iterator[list[object]]:
     }
     districts = {"all": held_out() | True, "fitted on": ~held_out(), "held out": held_out()}
     for run, frames in runs.items():
-        trials = replay(remembering, frames)
+        trials = replay(
+            remembering if run != "Without" else Localizer(remembering.database), frames
+        )
         for name, chosen in list(districts.items())[: 3 if frames is photos else 1]:
             mapped, right, tracked, wrong, adrift, covered = figures(trials, chosen).values()
             shares = percent(right), percent(tracked)
