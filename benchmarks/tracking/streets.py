@@ -73,9 +73,8 @@ def rows(remembering: Remembering) -> Iterator[list[object]]:
     }
     districts = {"all": held_out() | True, "fitted on": ~held_out(), "held out": held_out()}
     for run, frames in runs.items():
-        trials = replay(
-            remembering if run != "Without" else Localizer(remembering.database), frames
-        )
+        searcher = Localizer(remembering.database) if run == "Without" else remembering
+        trials = replay(searcher, frames)
         for name, chosen in list(districts.items())[: 3 if frames is photos else 1]:
             mapped, right, tracked, wrong, adrift, covered = figures(trials, chosen).values()
             shares = percent(right), percent(tracked)
