@@ -1,6 +1,6 @@
 """Fit the network that tells what lasts. This script needs torch and transformers.
 
-It learns from two thirds of the districts of `streets`, and sees more traffic in gate's buildings.
+It learns from two thirds of the districts of `streets`, and from gate's photographs.
 """
 
 from dataclasses import dataclass
@@ -14,10 +14,10 @@ from torch import nn
 
 from benchmarks.datasets import SHIPPED, gate_photos
 from benchmarks.fit import street_pairs
-from benchmarks.fit.street_pairs import STRONG_BLOBS, Blobs, Pairs, kept
-from benchmarks.fit.traffic import traffic_detector
+from benchmarks.fit.masks import gate_tokens, labeller, street_tokens
+from benchmarks.fit.street_pairs import STRONG_BLOBS, Blobs, Pairs
 from benchmarks.streets_data import streets
-from buildrec_ros.arrays import Array, Arrays, Image
+from buildrec_ros.arrays import Array, Arrays
 from buildrec_ros.features.image import size_of
 from buildrec_ros.features.lasting import CELL_PX, DILATIONS, standardized
 from buildrec_ros.threads import serial_algebra
@@ -25,30 +25,21 @@ from buildrec_ros.threads import serial_algebra
 WIDTHS = 1, 16, 32, 48
 CROP = 144, 112
 GRID = CROP[0] // CELL_PX, CROP[1] // CELL_PX
-STEPS, BATCH = 6000, 24
-LOSS_WEIGHTS = 1.0, 2.0, 2.0  # matches, confuses, traffic
+STEPS, BATCH = 16_000, 24
+LOSS_WEIGHTS = 1.0, 2.0, 2.0, 1.0  # matches, confuses, traffic, ground
 
 
 @dataclass(frozen=True)
 class Example:
-    """For each blob, whether it matches and whether it confuses. None is not known."""
+    """For each blob, whether it matches and whether it confuses. None is not known.
+
+    `masks` are those of traffic and of the ground.
+    """
 
     blobs: Blobs
     matches: Array | None
     confuses: Array | None
-    boxes: Array | None
-
-
-@kept
-def street_boxes() -> dict[int, Array]:
-    detect, data = traffic_detector(), streets()
-    return {index: detect(data.image(index)) for index in range(0, len(data.names), 2)}
-
-
-@kept
-def gate_boxes() -> dict[int, Array]:
-    detect, (photos, is_building) = traffic_detector(), gate_photos()
-    return {index: detect(photos[index].load()) for index in np.flatnonzero(is_building).tolist()}
+    masks: Array
 
 
 def examples() -> list[Example]:
@@ -67,12 +58,12 @@ def examples() -> list[Example]:
             blobs[i],
             matches.get(i),
             confuses.get(i, np.zeros(len(blobs[i].levels), bool)),
-            street_boxes().get(i),
+            labeller()(street_tokens()[i]),
         )
         for i in np.flatnonzero(~streets().held_out).tolist()
     ] + [
-        Example(street_pairs.blobs_of(photos[i].load()), None, None, boxes)
-        for i, boxes in gate_boxes().items()
+        Example(street_pairs.blobs_of(photo.load()), None, None, labeller()(tokens))
+        for photo, tokens in zip(photos, gate_tokens(), strict=True)
     ]
 
 
@@ -83,8 +74,11 @@ def cropped(example: Example, random: Generator) -> tuple[Array, Array, Array]:
     affine = np.c_[zoom * np.eye(2), -random.random(2) * np.maximum(zoom * size - CROP, 0)]
     if random.random() < 0.5:
         affine[0] = [0, 0, CROP[0] - 1] - affine[0]
-    crop = cv2.warpAffine(grey, affine, CROP, borderMode=cv2.BORDER_REFLECT) / np.float32(255)
-    crop = standardized(255 * crop ** np.float32(random.lognormal(0, 0.2)))
+
+    def warped(image: Array) -> Array:
+        return cv2.warpAffine(cv2.resize(image, size), affine, CROP, borderMode=cv2.BORDER_REFLECT)
+
+    crop = standardized(255 * (warped(grey) / np.float32(255)) ** random.lognormal(0, 0.2))
 
     def moved(shares: Array) -> Array:
         return (shares * size) @ affine[:, :2].T + affine[:, 2]
@@ -96,27 +90,15 @@ def cropped(example: Example, random: Generator) -> tuple[Array, Array, Array]:
     def count(marks: Array) -> Array:
         return np.bincount(cell, marks[inside], np.prod(GRID)).reshape(GRID[::-1])
 
-    yes, answers = np.zeros((2, 3, *GRID[::-1]), np.float32)
+    yes, answers = np.zeros((2, len(LOSS_WEIGHTS), *GRID[::-1]), np.float32)
     if example.matches is not None:
         yes[0], answers[0] = count(example.matches), count(everyone)
     if example.confuses is not None:
         yes[1], answers[1] = count(example.confuses), count(np.arange(len(cells)) < STRONG_BLOBS)
-    if example.boxes is not None:
-        answers[2] = 1 + 0.3 * count(everyone)
-        yes[2] = answers[2] * _covered([moved(box.reshape(2, 2)) for box in _others(example.boxes)])
+    answers[2:] = 1 + 0.3 * count(everyone)
+    masks = [cv2.resize(warped(each), GRID, interpolation=cv2.INTER_AREA) for each in example.masks]
+    yes[2:] = answers[2:] * masks
     return crop[None] * np.float32(random.uniform(0.8, 1.2)), yes, answers
-
-
-def _others(boxes: Array) -> Array:
-    """Without the camera's own car, which DETR draws around the whole picture."""
-    return boxes[(boxes[:, 2:] - boxes[:, :2] < (0.9, 0.6)).any(1)]
-
-
-def _covered(boxes: list[Array]) -> Image:
-    mask = np.zeros(CROP[::-1], np.float32)
-    for corners in boxes:
-        cv2.rectangle(mask, *corners.round().astype(int).tolist(), 1, cv2.FILLED)
-    return cv2.resize(mask, GRID, interpolation=cv2.INTER_AREA)
 
 
 class Network(nn.Module):
@@ -128,7 +110,7 @@ class Network(nn.Module):
             nn.Sequential(nn.Conv2d(*shape, bias=False), nn.BatchNorm2d(shape[1]), nn.ReLU())
             for shape in shapes
         )
-        self.head = nn.Conv2d(WIDTHS[-1], 3, 1)
+        self.head = nn.Conv2d(WIDTHS[-1], len(LOSS_WEIGHTS), 1)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         for number, layer in enumerate(self.layers, 1):
@@ -151,10 +133,9 @@ def fit(known: list[Example]) -> Arrays:
     """Minimise the binomial loss of each cell's counts."""
     torch.manual_seed(0)
     random, network = np.random.default_rng(0), Network().to(memory_format=torch.channels_last)
-    odds = np.array([1 + (each.boxes is not None) for each in known])
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 8e-3, STEPS, pct_start=0.15)
-    for chosen in random.choice(len(known), (STEPS, BATCH), p=odds / odds.sum()):
+    for chosen in random.choice(len(known), (STEPS, BATCH)):
         batch = zip(*(cropped(known[i], random) for i in chosen), strict=True)
         crops, yes, answers = (torch.from_numpy(np.float32(part)) for part in batch)
         with torch.autocast("cpu"):

@@ -11,22 +11,16 @@ from sklearn.decomposition import PCA
 from torch.nn.functional import normalize, softplus
 
 from benchmarks.datasets import SHIPPED
-from benchmarks.fit.street_pairs import kept
+from benchmarks.fit.masks import street_tokens
 from benchmarks.streets_data import streets
 from buildrec_ros.arrays import Array, Arrays
-from buildrec_ros.features.embedding import BURST_FLOOR, BURST_POWER, HUB_MODEL, Embedder
+from buildrec_ros.features.embedding import BURST_FLOOR, BURST_POWER
 from buildrec_ros.features.vectors import unit
 
 DIMENSIONS, CLUSTERS = 256, 16
 STEPS, AREAS, PAIRS_OF_AREA, PATCHES = 300, 12, 4, 128  # more steps do worse on other districts
 AREA_M, ELSEWHERE_M = 250, 40
 ASSIGNMENT_GAIN, ATTENTION_GAIN, SHARPNESS = 24, 32, 20
-
-
-@kept
-def street_tokens() -> list[Array]:
-    embedder, data = Embedder(HUB_MODEL), streets()
-    return [embedder.tokens(data.image(i)).astype(np.float16) for i in range(len(data.names))]
 
 
 def whitening(rows: Array) -> Arrays:
@@ -39,7 +33,7 @@ def fit() -> Arrays:
     """Minimise the loss of telling a view of the same place from those of nearby ones."""
     data, random = streets(), np.random.default_rng(0)
     used = np.flatnonzero(~data.held_out)
-    tokens = [street_tokens()[i].astype(np.float32) for i in used]
+    tokens = [np.concatenate(street_tokens()[i], dtype=np.float32) for i in used]
     fixed = whitening(np.vstack(tokens[::3]))
     patches = [unit((each - fixed["mean"]) @ fixed["projection"]) for each in tokens]
     distances = np.array([data.distances(i)[used] for i in used])

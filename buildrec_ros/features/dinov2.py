@@ -43,7 +43,7 @@ class Dinov2:
         self._start = lru_cache(8)(self._start_of)
 
     def tokens(self, image: Image, columns: int, rows: int) -> Array:
-        """The class token, then a token for each patch of a grid over the image, row by row."""
+        """A token for each patch of a grid over the image, row by row."""
         size = columns * PATCH_PX, rows * PATCH_PX
         small = cv2.resize(resize(image, 2 * max(size)), size, interpolation=cv2.INTER_AREA)
         pixels = (to_bgr(small)[..., ::-1].astype(np.float32) / 255 - MEAN) / SPREAD
@@ -51,7 +51,7 @@ class Dinov2:
         inputs = [patches.reshape(1, rows * columns, -1), self._start(columns, rows)]
         if not hasattr(self._of_thread, "request"):
             self._of_thread.request = self._encoder.create_infer_request()
-        return np.asarray(self._of_thread.request.infer(inputs)[0][0])
+        return np.asarray(self._of_thread.request.infer(inputs)[0][0, 1:])
 
     def _start_of(self, columns: int, rows: int) -> Array:
         """The class token and the position embeddings, resampled to this grid."""

@@ -40,12 +40,12 @@ class Embedder:
         self.fingerprint = weights["layernorm.weight"]
 
     def tokens(self, image: Image) -> Array:
-        """The encoder's unit outputs, one for each patch."""
+        """The encoder's unit output for each patch, by row and column."""
         width, height = size_of(image)
         least = PATCHES // MAX_SIDE_PATCHES
         rows = int(np.clip(round((PATCHES * height / width) ** 0.5), least, MAX_SIDE_PATCHES))
         columns = round(PATCHES / rows)
-        return unit(self._encoder.tokens(image, columns, rows)[1:])
+        return unit(self._encoder.tokens(image, columns, rows)).reshape(rows, columns, -1)
 
     def __call__(self, image: Image) -> Array:
         """A unit vector: the patches as NetVLAD pools them, less what all streets share.
@@ -53,7 +53,7 @@ class Embedder:
         See Arandjelović et al., 2016, and benchmarks/fit/pooling.py.
         """
         tokens, head = self.tokens(image), shipped_weights("pooling")
-        patches = unit((tokens - head["mean"]) @ head["projection"])
+        patches = unit((np.concatenate(tokens) - head["mean"]) @ head["projection"])
         weight = np.exp(patches @ head["assign"] + head["assign_bias"])
         weight /= (weight.sum(1) * (1 + np.exp(-patches @ head["attend"])))[:, None]
         sums = weight.T @ patches - weight.sum(0)[:, None] * head["centres"]

@@ -1,8 +1,9 @@
 """Which parts of an image will be there on another day, and nowhere else.
 
-A small convolutional network answers three questions for each cell of 8 x 8 pixels: whether a blob
-there matches at the same place on another day, whether it matches at other places, as clouds and
-road paint do (Knopp et al., 2010), and whether it is traffic. See benchmarks/fit/lasting.py.
+A small convolutional network answers four questions for each cell of 8 x 8 pixels: whether a blob
+there matches at the same place on another day, whether it matches at other places, as clouds do
+(Knopp et al., 2010), whether it is traffic, and whether it is ground. It is fitted by
+benchmarks/fit/lasting.py.
 """
 
 import cv2
@@ -17,13 +18,15 @@ ZOOM = 0.9  # a fifth less work, and within the sizes that it was fitted on
 HALVINGS = 3
 DILATIONS = 1, 2, 4, 1
 CONFUSION_COST = 3.0
+GROUND_COST = 0.9  # paint lasts, but the same words and arrows lie on every road
 RARE = 0.1  # a chance of matching at which a blob is worth half
 
 
 def lasting_map(grey: Array) -> Array:
     """The worth of a blob in each cell of an equalised image of about 180 x 135, from 0 to 1."""
-    matches, confuses, is_traffic = np.moveaxis(1 / (1 + np.exp(-log_odds(grey))), 2, 0)
-    return matches * (1 - is_traffic) / (matches + CONFUSION_COST * confuses + RARE)
+    matches, confuses, traffic, ground = np.moveaxis(1 / (1 + np.exp(-log_odds(grey))), 2, 0)
+    worth = matches / (matches + CONFUSION_COST * confuses + RARE)
+    return worth * (1 - traffic) * (1 - GROUND_COST * ground)
 
 
 def still_map(grey: Array) -> Array:
@@ -32,7 +35,7 @@ def still_map(grey: Array) -> Array:
 
 
 def log_odds(grey: Array) -> Array:
-    """The network's three answers for each cell."""
+    """The network's four answers for each cell."""
     weights = shipped_weights("lasting")
     size = [max(round(ZOOM * side / CELL_PX), 1) * CELL_PX for side in grey.shape[::-1]]
     x = standardized(cv2.resize(grey, size))[..., None]

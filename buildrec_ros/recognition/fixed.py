@@ -21,6 +21,7 @@ MIN_SAME_SHARE = 0.025
 CLOSING = 4  # reaches, over which gaps between copies are closed
 COPY_SIMILARITY = 0.93  # two days' photographs are seldom this alike
 REACH_PX = 14  # around a copy, in which the digits of a clock may have changed
+EDGE_SHARE, STAMP_SHIFT = 0.1, 0.008  # of the height, and of the width
 GRID = 6
 STILL_HIT_PX, STRETCHED_HIT_PX = 4, 30
 COVERED_SHARE = 0.25  # of a cell's features that stay put in several views
@@ -35,10 +36,10 @@ def fixed_region(frame: LocalFeatures, view: LocalFeatures, nearest: Nearest) ->
     ours, theirs = frame.shares[in_frame], view.shares[in_view]
     shift_px = np.linalg.norm((theirs - ours) * view.size, axis=1)
     is_still = shift_px < STILL_PX * np.sqrt(LEVEL_STEP) ** view.levels[in_view].clip(0)
-    is_copy &= is_still
+    is_copy = is_copy & is_still | _stamped(frame, view, ours, theirs)
     if frame.source_size != view.source_size:
         is_copy |= _pasted(frame, view, ours, theirs)
-        is_still |= is_copy
+    is_still |= is_copy
     mask = _same_pixels(frame.thumbnail, view.thumbnail)
     if is_still.sum() < MIN_STILL and not mask.any():
         return None
@@ -92,6 +93,19 @@ def covers(cells: Array | int, *images: LocalFeatures) -> Array:
     """Whether so many cells of still matches are the scene itself."""
     detailed = np.any([np.bincount(cells_of(x.shares), None, GRID**2) > 3 for x in images], 0)
     return np.greater(cells, min(SHARE_OF_IMAGE * GRID**2, SHARE_OF_DETAIL * detailed.sum()))
+
+
+def _stamped(frame: LocalFeatures, view: LocalFeatures, ours: Array, theirs: Array) -> Array:
+    """Which matches keep to the top or the bottom edge and grow with the image's width.
+
+    A watermark does so, and is too faint to pass for a copy.
+    """
+    edge = theirs[:, 1].round()
+    first, second = (
+        shares[:, 0] + 1j * (shares[:, 1] - edge) * height / width
+        for shares, (width, height) in ((ours, frame.size), (theirs, view.size))
+    )
+    return (np.abs(theirs[:, 1] - edge) < EDGE_SHARE) & (np.abs(first - second) < STAMP_SHIFT)
 
 
 def _pasted(frame: LocalFeatures, view: LocalFeatures, ours: Array, theirs: Array) -> Array:

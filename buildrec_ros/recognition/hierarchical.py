@@ -23,7 +23,7 @@ class NoOptions:
 
 class Hierarchical(Method[NoOptions]):
     options_type = NoOptions
-    version = 12
+    version = 13
     threshold = 0.9
     mends = True
 

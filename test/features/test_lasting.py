@@ -28,3 +28,16 @@ def test_a_real_streets_road_counts_for_less_than_its_skyline(shared_data):
     maps = np.mean([lasting_of(cv2.imread(str(path))) for path in paths], 0)
     third, middle = len(maps) // 3, slice(maps.shape[1] // 3, -maps.shape[1] // 3)
     assert maps[-third:, middle].mean() < 0.75 * maps[:third, middle].mean()
+
+
+@pytest.mark.parametrize(
+    ("image", "thing", "building"),
+    [
+        pytest.param("queries/0558.jpg", (0.65, 0.72), (0.55, 0.3), id="a word on the road"),
+        pytest.param("references/0911.jpg", (0.8, 0.55), (0.35, 0.2), id="a van"),
+    ],
+)
+def test_paint_and_traffic_count_for_little(shared_data, image, thing, building):
+    cells = lasting_of(cv2.imread(str(shared_data / "streets" / image)))
+    little, much = value_at(cells, np.array([thing, building]))
+    assert little < 0.4 and much > 0.9

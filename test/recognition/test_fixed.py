@@ -10,7 +10,9 @@ from benchmarks import datasets
 from benchmarks.robustness import with_body, with_clock
 from buildrec_ros import Photo, Recognizer
 from buildrec_ros.features.local import frame_features
+from buildrec_ros.recognition.comparison import compare
 from buildrec_ros.recognition.fixed import painted_over
+from buildrec_ros.recognition.matching import QUICK, GroupedView
 from buildrec_ros.simulation import OVERCAST
 
 
@@ -71,6 +73,21 @@ def test_a_strip_is_not_the_scene_beside_two_small_and_different_things(street):
 def texture(seed, height, width):
     coarse = np.random.default_rng(seed).integers(256, size=(height // 8, width // 8, 3))
     return cv2.resize(coarse.astype(np.uint8), (width, height))
+
+
+@pytest.mark.parametrize("row", [0.06, 0.97])
+def test_a_faint_watermark_that_grows_with_the_width_is_fixed_to_the_camera(row):
+    def marked(seed, width):
+        image = np.full((480, width, 3), 90, np.uint8)
+        image[200:280, 200:400] = texture(seed, 80, 200)
+        y = round(row * width + round(row) * (480 - width))
+        cv2.putText(image, "Dash 42", (width // 50, y), 0, width / 640, (130,) * 3, width // 320)
+        return frame_features(image)
+
+    found = compare(marked(1, 640), GroupedView.of(marked(2, 960)), QUICK)
+    rows = slice(-6, None) if round(row) else slice(6)
+    assert found.fixed[rows, 5:20].mean() > 0.8
+    assert found.fixed.mean() < 0.1
 
 
 def test_a_painted_region_takes_no_features_and_the_rest_stays():
