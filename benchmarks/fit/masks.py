@@ -19,6 +19,7 @@ from buildrec_ros.arrays import Array, Image
 from buildrec_ros.features.embedding import HUB_MODEL, Embedder
 
 POSITION_AXES = 12
+USUAL_ROWS = 12  # of patches, in a photograph of 4:3
 SAMPLED_EVERY = 2
 FINE = 8  # steps across a patch, in which boxes are drawn
 
@@ -74,12 +75,9 @@ def labeller() -> Callable[[Array], Array]:
 
 def _position_axes() -> Array:
     """The directions in which a token tells where it lies, in photographs of anything."""
-    others = [
-        each
-        for each, is_building in zip(gate_tokens(), gate_photos()[1], strict=True)
-        if not is_building
-    ]
-    usual = np.mean([np.concatenate(x, dtype=np.float32) for x in others if len(x) == 12], 0)
+    photos = zip(gate_tokens(), gate_photos()[1], strict=True)
+    grids = [each for each, is_building in photos if not is_building and len(each) == USUAL_ROWS]
+    usual = np.concatenate(np.mean(grids, 0, np.float32))
     return np.linalg.svd(usual - usual.mean(0), full_matrices=False)[2][:POSITION_AXES]
 
 

@@ -44,7 +44,8 @@ def terms(evidence: Evidence) -> Array:
     cues = 1, consistency, evidence.margin, evidence.edges, evidence.baseline
     alike = np.outer([evidence.similarity, min(evidence.similarity, SLIGHTLY_ALIKE)], cues)
     bunching = max(evidence.margin - evidence.consistency - USUAL_MARGIN, 0)
-    return np.concatenate([own, alike.ravel()[1:], [bunching]])
+    lacks_plane = evidence.margin == 0  # which is far from the margin of even a chance plane
+    return np.concatenate([own, alike.ravel()[1:], [bunching, lacks_plane]])
 
 
 def shares(log_odds: Array) -> Array:
