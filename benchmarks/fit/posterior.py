@@ -24,7 +24,7 @@ from buildrec_ros.threads import serial_algebra
 PENALTY = 0.1
 # Against `streets`, where four frames in five are mapped. A map with no rivals is in view least.
 # DINOv2 takes buildings of one style for one, so `learned` is warier.
-MAPPED_ODDS, FEW_PLACES_ODDS = {"hierarchical": 0.65, "learned": 0.36}, 0.28
+MAPPED_ODDS, FEW_PLACES_ODDS = {"hierarchical": 0.65, "learned": 0.5}, 0.28
 # The other kinds are mostly strangers. A fitted prior would also hide their look-alikes' errors.
 STRANGERS_LOG_ODDS = -2.0
 HAS_RIVALS = Evidence._fields.index("has_rivals")

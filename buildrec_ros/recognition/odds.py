@@ -4,6 +4,7 @@ Thirty agreeing matches prove much in a varied town, and nothing in a row of loo
 other places on the shortlist show which of the two the frame is in.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_low
@@ -20,6 +21,7 @@ SLIGHTLY_ALIKE = 0.03  # the similarity that sets look-alikes apart from unrelat
 MAX_SUPPORT = 0.5  # little, since a look-alike terrace matches all of a place's views too
 LOW_BASELINE, USUAL_BASELINE, HIGH_BASELINE = 1.3, 1.8, 2.2  # the consistency of unrelated views
 WITHIN_CHANCE = 0.25  # how much it counts up to there
+SAME_STYLE = 0.3  # the summary that other buildings of one style reach, past which it says little
 USUAL_MARGIN = 1.5  # over the consistency; distinct matches that bunch, as on a poster, have more
 
 
@@ -40,7 +42,8 @@ def terms(evidence: Evidence) -> Array:
     """What the log odds are linear in. Among look-alikes, the cues count differently."""
     shortfall = max(HIGH_BASELINE - evidence.consistency, 0)
     consistency = evidence.consistency + (1 - WITHIN_CHANCE) * shortfall
-    own = consistency, *evidence[1 : Evidence._fields.index("has_rivals")]
+    summary = math.tanh(evidence.summary / SAME_STYLE)
+    own = evidence._replace(consistency=consistency, summary=summary)[:-1]
     cues = 1, consistency, evidence.margin, evidence.edges, evidence.baseline
     alike = np.outer([evidence.similarity, min(evidence.similarity, SLIGHTLY_ALIKE)], cues)
     bunching = max(evidence.margin - evidence.consistency - USUAL_MARGIN, 0)
