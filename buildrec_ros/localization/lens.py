@@ -32,7 +32,7 @@ MIN_CHANGE = 0.004
 MAX_STEP = 0.15
 MAX_SHIFT = 0.03  # of the distance to the points
 STARTS = np.array(
-    [(scale, scale, 0) for scale in (-0.24, -0.16, -0.08, 0.08, 0.16, 0.24)]
+    [(scale, scale, 0) for scale in (-0.24, -0.16, -0.08, -0.04, 0.04, 0.08, 0.16, 0.24)]
     + [each for scale in (-0.08, 0.08) for each in ((scale, 0, 0), (0, scale, 0))]
 )
 GAIN = 1.15
