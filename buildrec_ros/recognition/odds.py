@@ -43,11 +43,12 @@ def terms(evidence: Evidence) -> Array:
     shortfall = max(HIGH_BASELINE - evidence.consistency, 0)
     consistency = evidence.consistency + (1 - WITHIN_CHANCE) * shortfall
     summary = math.tanh(evidence.summary / SAME_STYLE)
-    own = evidence._replace(consistency=consistency, summary=summary)[:-1]
+    shaped = evidence._replace(consistency=consistency, summary=summary)
+    own = shaped[: Evidence._fields.index("has_rivals")]
     cues = 1, consistency, evidence.margin, evidence.edges, evidence.baseline
     alike = np.outer([evidence.similarity, min(evidence.similarity, SLIGHTLY_ALIKE)], cues)
     bunching = max(evidence.margin - evidence.consistency - USUAL_MARGIN, 0)
-    lacks_plane = evidence.margin == 0  # which is far from the margin of even a chance plane
+    lacks_plane = evidence.margin == 0  # even a chance plane has far more, so 0 is weighed apart
     return np.concatenate([own, alike.ravel()[1:], [bunching, lacks_plane]])
 
 
